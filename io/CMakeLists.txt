@@ -14,6 +14,8 @@ headrace_layer(headrace_io
   src/codecs/shuffle.cpp
   src/codecs/zstd.cpp
   src/compression.cpp
+  src/delegation/parcel.cpp
+  src/delegation/segment.cu
   src/flat/flat_sink.cpp
   src/flat/flat_source.cpp
   src/flat/npy.cpp

@@ -50,6 +50,11 @@ headrace_tests(kernels
   kernels/transpose_test.cpp
   kernels/unpack_test.cpp)
 
-headrace_tests(io io/codecs_test.cpp io/direct_path_test.cpp io/hdf5_test.cpp io/memory_test.cpp)
+headrace_tests(io
+  io/codecs_test.cpp
+  io/delegation_test.cpp
+  io/direct_path_test.cpp
+  io/hdf5_test.cpp
+  io/memory_test.cpp)
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_link_libraries(io_tests PRIVATE headrace::headrace HDF5::HDF5)

@@ -76,6 +76,10 @@ void add_run_options(CLI::App& app, Request& request) {
       one_of<Exchange>(
           {{"auto", Exchange::automatic}, {"peer", Exchange::peer}, {"host", Exchange::host}}),
       "Between devices: auto (the default), peer or host");
+  add_option(
+      app, "--decode", "WHERE", runtime.decode,
+      one_of<Decode>({{"auto", Decode::automatic}, {"cpu", Decode::cpu}, {"gpu", Decode::gpu}}),
+      "Bitshuffle-LZ4, shuffle and byte order: auto (the default), cpu or gpu");
   add_option(app, "--scratch", "DIR", runtime.scratch, std::identity{},
              "For arrays that fit neither budget; by default $TMPDIR or /tmp")
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""));

@@ -5,7 +5,7 @@
 #include <headrace/for_each.hpp>
 #include <headrace/map_chunks.hpp>
 
-#include "median_windows.hpp"
+#include "median_tiles.hpp"
 #include "window_size.hpp"
 
 namespace headrace {
@@ -26,20 +26,34 @@ struct SetOffset {
   std::int64_t* offsets;
 };
 
+template <class Key, int Wires, class Tiles = MedianTiles<Key, Wires>>
+__global__ void __launch_bounds__(Tiles::threads) tile_kernel(const __grid_constant__ Tiles tiles) {
+  __shared__ typename Tiles::Tile tile;
+  __shared__ Key apron[Tiles::max_apron];
+  if (threadIdx.x == 0) tiles.find(blockIdx.x, tile);
+  __syncthreads();
+  tiles.load(tile, threadIdx.x, apron);
+  __syncthreads();
+  tiles.select(tile, threadIdx.x, apron);
+}
+
+template <int Wires, class Key>
+void filter_in_tiles(const Chunk& chunk, const MedianWindows<Key>& windows) {
+  const MedianTiles<Key, Wires> tiles(windows);
+  tile_kernel<Key, Wires><<<tiles.blocks(), tiles.threads, 0, chunk.stream()>>>(tiles);
+}
+
 template <class Key>
 void filter_on_gpu(Chunk& chunk, const MedianWindows<Key>& windows) {
-  const auto launch = [&](const auto& body) {
-    detail::for_each_on_gpu(chunk.stream(), windows.shape.product(), body);
-  };
-  if (windows.taps <= 9) return launch(MedianByNetwork<Key, 9>(windows));
-  if (windows.taps <= 27) return launch(MedianByNetwork<Key, 27>(windows));
+  if (windows.taps <= 9) return filter_in_tiles<9>(chunk, windows);
+  if (windows.taps <= 27) return filter_in_tiles<27>(chunk, windows);
   // A thread has 255 registers, and a wider key takes two.
   if constexpr (sizeof(Key) == 2 || sizeof(Key) == 4) {
-    if (windows.taps <= 125) return launch(MedianByNetwork<Key, 125>(windows));
+    if (windows.taps <= 125) return filter_in_tiles<125>(chunk, windows);
   }
   auto* offsets = chunk.scratch<std::int64_t>(windows.taps);
   for_each(chunk, windows.taps, SetOffset<Key>{windows, offsets});
-  launch(MedianByBits<Key>{windows, offsets});
+  detail::for_each_on_gpu(chunk.stream(), windows.shape.product(), MedianByBits<Key>{windows, offsets});
 }
 #endif
 

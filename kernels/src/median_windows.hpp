@@ -48,38 +48,7 @@ struct MedianWindows {
   int taps;
 };
 
-/// A GPU's thread sorts one window in its registers. A smaller one is padded with keys that leave
-/// its median in the middle.
-template <class Key, int Wires>
-struct MedianByNetwork : MedianWindows<Key> {
-  explicit MedianByNetwork(const MedianWindows<Key>& windows) : MedianWindows<Key>(windows) {
-    for (int tap = 0; tap < this->taps; ++tap) offsets[tap] = this->offset_of(tap, this->window);
-  }
-
-  HEADRACE_HD void operator()(std::int64_t element) const {
-    using Wire = std::conditional_t<sizeof(Key) == 8, std::uint64_t, std::uint32_t>;
-    const Key* corner = this->in + this->offset_of(element, this->shape);
-    const int taps = this->taps;
-    Wire wires[Wires];
-    Wire highest = 0;
-    HEADRACE_UNROLL
-    for (int i = 0; i < Wires; ++i) {
-      if (i < taps) {
-        wires[i] = this->keys.key_of(corner[offsets[i]]);
-        highest = wires[i] > highest ? wires[i] : highest;
-      } else {
-        wires[i] = i < taps + Wires / 2 - taps / 2 ? 0 : ~Wire{0};
-      }
-    }
-    const Wire median =
-        middle_wire<Wires>(wires, std::make_integer_sequence<int, Network<Wires>::size>{});
-    this->out[element] = this->result(static_cast<Key>(median), static_cast<Key>(highest));
-  }
-
-  std::int64_t offsets[Wires] = {};
-};
-
-/// The same for a window of any size, whose taps lie at `offsets`.
+/// The GPU's way for a window of any size, whose taps lie at `offsets`.
 template <class Key>
 struct MedianByBits : MedianWindows<Key> {
   HEADRACE_HD void operator()(std::int64_t element) const {

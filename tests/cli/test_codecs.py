@@ -51,6 +51,26 @@ def test_what_h5py_writes_is_read_directly(headrace, save, name, dtype):
     assert_same_bits(headrace.array("copy", source), data)
 
 
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "f4", ">i8"])
+@pytest.mark.parametrize("name", [name for name in FILTERS if "gzip" in name or "e-lz4" in name])
+def test_a_gpu_decodes_what_h5py_writes(headrace, has_gpu, save, name, dtype):
+    if not has_gpu:
+        pytest.skip("there is no GPU")
+    data = mixed(dtype)
+    source = save(data, chunks=(1, 45, 199), **FILTERS[name])
+    layout = h5py.VirtualLayout(data.shape, data.dtype)
+    layout[...] = h5py.VirtualSource("in.h5", "data", data.shape)
+    with h5py.File("all.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    assert_same_bits(headrace.array("copy", source, "--decode", "gpu"), data)
+    assert_same_bits(headrace.array("copy", "all.h5[1:, 3::2]", "--decode", "gpu"), data[1:, 3::2])
+
+
+def test_decoding_on_a_gpu_needs_one(headrace, save):
+    job = ["stats", save(mixed("u2")), "--decode", "gpu", "--devices", "cpu"]
+    assert "decoding on a GPU needs one" in headrace.error(*job, status=2)
+
+
 @pytest.mark.parametrize("name", FILTERS)
 def test_codecs_serve_libhdf5_too(headrace, save, name):
     data = mixed("f4")

@@ -9,6 +9,7 @@
 #include "hdf5/source.hpp"
 #include "support/dense.hpp"
 #include "support/dice.hpp"
+#include "support/each_device.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace headrace::test {
@@ -132,11 +133,13 @@ std::string slices_of(const io::Region& region) {
   return text.str();
 }
 
-TEST(DirectPath, EqualsH5Dread) {
+HEADRACE_ON_EACH_DEVICE(DirectPath);
+
+TEST_P(DirectPath, EqualsH5Dread) {
   constexpr std::uint64_t cases = 1000;
   const TemporaryFolder folder;
   const std::filesystem::path path = folder / "random.h5";
-  Runtime runtime({.devices = "cpu", .device_memory = 64 * KiB, .host_memory = 2 * MiB});
+  Runtime reader = runtime({.device_memory = 64 * KiB, .host_memory = 2 * MiB, .decode = GetParam() == "cpu" ? Decode::cpu : Decode::gpu});
   std::uint64_t direct = 0;
   for (std::uint64_t seed = first_seed(cases); seed < first_seed(cases) + cases; ++seed) {
     RandomDataset random = [&] {
@@ -155,7 +158,7 @@ TEST(DirectPath, EqualsH5Dread) {
                   RandomDataset::selected(dataset, region), H5P_DEFAULT, expected.data()),
           "read");
     std::vector<double> found(expected.size(), -1);
-    runtime.write(cast<double>(AnyArray(source)), memory_sink(found));
+    reader.write(cast<double>(AnyArray(source)), memory_sink(found));
     ASSERT_TRUE(found == expected) << random.story.str() << ", [" << slices_of(region) << ']';
   }
   EXPECT_GT(direct, cases * 8 / 10);

@@ -5,7 +5,7 @@
 
 #include <headrace/detail/lines.hpp>
 
-#include "median_windows.hpp"
+#include "median_tiles.hpp"
 #include "support/dense.hpp"
 #include "support/dice.hpp"
 
@@ -22,12 +22,27 @@ std::vector<int> after_all_threads(std::vector<int>& out, const Body& body) {
   return out;
 }
 
+template <int Wires>
+std::vector<int> after_all_blocks(std::vector<int>& out, const MedianWindows<Key>& windows) {
+  using Tiles = MedianTiles<Key, Wires>;
+  std::ranges::fill(out, -1);
+  const Tiles tiles(windows);
+  for (unsigned block = 0; block < tiles.blocks(); ++block) {
+    typename Tiles::Tile tile{};
+    std::vector<Key> apron(Tiles::max_apron);
+    tiles.find(block, tile);
+    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.load(tile, thread, apron.data());
+    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.select(tile, thread, apron.data());
+  }
+  return out;
+}
+
 TEST(GpuThreads, FindTheMedianOfAWindowOfAnySize) {
   Dice dice(first_seed(1));
-  for (int round = 0; round < 100; ++round) {
+  for (int round = 0; round < 60; ++round) {
     const Shape window{dice.between(1, 5), dice.between(1, 5), dice.between(1, 5)};
-    const Shape shape{2, 3, 4};
-    const auto in = Dense<int>::of({window[0] + 1, window[1] + 2, window[2] + 3},
+    const Shape shape{dice.between(1, 12), dice.between(1, 20), dice.between(1, 70)};
+    const auto in = Dense<int>::of({window[0] + shape[0] - 1, window[1] + shape[1] - 1, window[2] + shape[2] - 1},
                                    [&](const Index&) { return dice.between(-20, 20); });
     const auto expected = Dense<int>::of(shape, [&](const Index& at) {
                             auto taps =
@@ -42,14 +57,14 @@ TEST(GpuThreads, FindTheMedianOfAWindowOfAnySize) {
     const MedianWindows<Key> windows(
         {std::as_bytes(std::span(in.values)).data(), DType::int32, Box::whole(in.shape)},
         {std::as_writable_bytes(std::span(out)).data(), DType::int32, Box::whole(shape)}, window);
-    const MedianByNetwork<Key, 125> widest(windows);
-    EXPECT_EQ(after_all_threads(out, widest), expected) << window;
-    EXPECT_EQ(after_all_threads(out, MedianByBits<Key>{windows, widest.offsets}), expected)
-        << window;
+    std::vector<std::int64_t> offsets(windows.taps);
+    for (int tap = 0; tap < windows.taps; ++tap) offsets[tap] = windows.offset_of(tap, window);
+    EXPECT_EQ(after_all_threads(out, MedianByBits<Key>{windows, offsets.data()}), expected) << window;
+    EXPECT_EQ(after_all_blocks<125>(out, windows), expected) << window;
     if (windows.taps > 27) continue;
-    EXPECT_EQ(after_all_threads(out, MedianByNetwork<Key, 27>(windows)), expected) << window;
+    EXPECT_EQ(after_all_blocks<27>(out, windows), expected) << window;
     if (windows.taps > 9) continue;
-    EXPECT_EQ(after_all_threads(out, MedianByNetwork<Key, 9>(windows)), expected) << window;
+    EXPECT_EQ(after_all_blocks<9>(out, windows), expected) << window;
   }
 }
 

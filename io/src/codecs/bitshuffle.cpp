@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "delegation/parcel.hpp"
 #include "framing.hpp"
 #include "planes.hpp"
 
@@ -23,6 +24,13 @@ struct Settings {
       throw IoError("its parameters are unknown");
     }
     if (block_items == 0) block_items = std::max<std::size_t>(8192 / size / 8 * 8, 128);
+  }
+
+  /// Removes what comes before compressed blocks, and returns the plain size.
+  std::uint64_t take_header(Bytes& in) {
+    const auto plain_bytes = take_big_endian<std::uint64_t>(in);
+    if (const auto block = take_big_endian<std::uint32_t>(in); block > 0) block_items = block / size;
+    return plain_bytes;
   }
 
   /// Calls `body(first, bytes)` for each block, and returns where the last one ends.
@@ -78,10 +86,7 @@ std::pair<Room, Room> workspace(std::size_t bytes) {
 Bytes decode(Bytes in, Room out, Parameters parameters) {
   Settings settings(parameters);
   const bool framed = settings.method != Method::none;
-  const Room plain = first_of(out, framed ? take_big_endian<std::uint64_t>(in) : in.size());
-  if (const auto block = framed ? take_big_endian<std::uint32_t>(in) : 0; block > 0) {
-    settings.block_items = block / settings.size;
-  }
+  const Room plain = first_of(out, framed ? settings.take_header(in) : in.size());
 
   const std::size_t end =
       settings.for_each_block(plain.size(), [&](std::size_t first, std::size_t bytes) {
@@ -137,8 +142,27 @@ std::int64_t claimed_bytes(Bytes in, Parameters parameters) {
   return static_cast<std::int64_t>(take_big_endian<std::uint64_t>(in));
 }
 
+detail::Delegation delegation(Parameters parameters, std::size_t element_bytes) {
+  const bool suits = parameters.at(2, 0) == element_bytes && static_cast<Method>(parameters.at(4, 0)) == Method::lz4;
+  return suits ? detail::Delegation::faster : detail::Delegation::impossible;
+}
+
+void pack(Bytes in, std::size_t plain_bytes, Parameters parameters, io::Parcel& parcel) {
+  Settings settings(parameters);
+  if (settings.take_header(in) != plain_bytes) throw_corrupt();
+  const auto items = [&](std::size_t bytes) { return static_cast<std::int64_t>(bytes / settings.size); };
+  const std::size_t end =
+      settings.for_each_block(plain_bytes, [&](std::size_t first, std::size_t bytes) {
+        const Bytes block = take(in, take_big_endian<std::uint32_t>(in));
+        parcel.add_lz4_bit_planes(block, items(first), items(bytes));
+      });
+  parcel.add_elements(take(in, plain_bytes - end), items(end));
+}
+
+constexpr OnDevice on_device{delegation, pack, false};
+
 }  // namespace
 
-const Codec bitshuffle{32008, "bitshuffle", decode, encode, claimed_bytes};
+const Codec bitshuffle{32008, "bitshuffle", decode, encode, claimed_bytes, &on_device};
 
 }  // namespace headrace::codecs

@@ -4,6 +4,12 @@
 #include <cstdint>
 #include <span>
 
+#include <headrace/detail/delegator.hpp>
+
+namespace headrace::io {
+class Parcel;
+}
+
 namespace headrace::codecs {
 
 using Bytes = std::span<const std::byte>;
@@ -18,6 +24,14 @@ struct Parameters {
   std::span<const unsigned> values;
 };
 
+/// How a device undoes a filter that was the first to be applied.
+struct OnDevice {
+  detail::Delegation (*delegation)(Parameters parameters, std::size_t element_bytes);
+  /// @throws IoError if what frames the data is corrupt.
+  void (*pack)(Bytes in, std::size_t plain_bytes, Parameters parameters, io::Parcel& parcel);
+  bool keeps_size;
+};
+
 /// One of HDF5's filters, for any number of threads at once.
 struct Codec {
   /// Returns its result, which lies at the start of `out`, or else within `in`.
@@ -30,6 +44,7 @@ struct Codec {
   Transform* encode;  ///< Null if the format is only read.
   /// How much `decode` gives, by what `in` says of itself. Null if libhdf5 has the filter.
   std::int64_t (*claimed_bytes)(Bytes in, Parameters parameters);
+  const OnDevice* on_device = nullptr;
 };
 
 extern const Codec deflate;

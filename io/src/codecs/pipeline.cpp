@@ -9,6 +9,8 @@
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 
+#include "delegation/parcel.hpp"
+
 namespace headrace::codecs {
 namespace {
 
@@ -47,7 +49,7 @@ Room Pipeline::beside(Bytes data, Room scratch) const {
   return taken ? scratch.subspan(first.size(), first.size()) : first;
 }
 
-Bytes Pipeline::decode(Bytes stored, unsigned skipped, Room scratch, std::byte* wanted) const {
+Bytes Pipeline::undo(Bytes stored, unsigned skipped, Room scratch, std::byte* wanted) const {
   const int last = std::countr_one(skipped);
   Bytes data = stored;
   for (int stage = static_cast<int>(filters_.size()) - 1; stage >= last; --stage) {
@@ -55,8 +57,27 @@ Bytes Pipeline::decode(Bytes stored, unsigned skipped, Room scratch, std::byte* 
     const Room out = wanted && stage == last ? Room(wanted, plain_bytes_) : beside(data, scratch);
     data = apply(&Codec::decode, filters_[stage], data, out);
   }
+  return data;
+}
+
+Bytes Pipeline::decode(Bytes stored, unsigned skipped, Room scratch, std::byte* wanted) const {
+  const Bytes data = undo(stored, skipped, scratch, wanted);
   if (std::ssize(data) == plain_bytes_) return data;
   throw IoError(fmt::format("it gives {} bytes instead of {}", data.size(), plain_bytes_));
+}
+
+detail::Delegation Pipeline::delegation(std::size_t element_bytes) const {
+  const OnDevice* first = filters_.empty() ? nullptr : find_codec(filters_[0].id)->on_device;
+  return first ? first->delegation({filters_[0].parameters}, element_bytes)
+               : detail::Delegation::impossible;
+}
+
+void Pipeline::delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel& parcel) const {
+  if ((skipped & 1) != 0) return parcel.add_elements(decode(stored, skipped, scratch, nullptr));
+  const OnDevice& first = *find_codec(filters_[0].id)->on_device;
+  std::byte* room = first.keeps_size ? parcel.room_for(plain_bytes_) : nullptr;
+  if (first.keeps_size && !room) return parcel.decline();
+  first.pack(undo(stored, skipped | 1, scratch, room), plain_bytes_, {filters_[0].parameters}, parcel);
 }
 
 Bytes Pipeline::encode(Bytes plain, Room scratch) const {

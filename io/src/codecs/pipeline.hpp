@@ -31,9 +31,19 @@ class Pipeline {
   /// @throws IoError that names the filter.
   [[nodiscard]] Bytes decode(Bytes stored, unsigned skipped, Room scratch, std::byte* wanted) const;
 
+  /// Whether a device can undo the first filter.
+  [[nodiscard]] detail::Delegation delegation(std::size_t element_bytes) const;
+
+  /// Undoes the other filters, and adds the result to the parcel.
+  /// @throws IoError
+  void delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel& parcel) const;
+
   [[nodiscard]] Bytes encode(Bytes plain, Room scratch) const;
 
  private:
+  /// `decode`, for a result of any size.
+  [[nodiscard]] Bytes undo(Bytes stored, unsigned skipped, Room scratch, std::byte* wanted) const;
+
   /// The half of the scratch that does not hold the data.
   [[nodiscard]] Room beside(Bytes data, Room scratch) const;
 

@@ -1,5 +1,6 @@
 #include <type_traits>
 
+#include "delegation/parcel.hpp"
 #include "framing.hpp"
 #include "planes.hpp"
 
@@ -46,6 +47,18 @@ Bytes transform(Bytes in, Room out, Parameters parameters) {
   return result;
 }
 
+detail::Delegation delegation(Parameters parameters, std::size_t element_bytes) {
+  return element_bytes > 1 && parameters.at(0, 1) == element_bytes ? detail::Delegation::possible
+                                                                   : detail::Delegation::impossible;
+}
+
+void pack(Bytes in, std::size_t plain_bytes, Parameters /*parameters*/, io::Parcel& parcel) {
+  if (in.size() != plain_bytes) throw_corrupt();
+  parcel.add_byte_planes(in);
+}
+
+constexpr OnDevice on_device{delegation, pack, true};
+
 }  // namespace
 
 void split_into_planes(const std::byte* items, std::byte* planes, std::size_t count,
@@ -57,6 +70,6 @@ void join_planes(const std::byte* planes, std::byte* items, std::size_t count, s
   with_size(size, [&](auto known) { join(planes, items, count, known); });
 }
 
-const Codec shuffle{2, "shuffle", transform<join_planes>, transform<split_into_planes>, nullptr};
+const Codec shuffle{2, "shuffle", transform<join_planes>, transform<split_into_planes>, nullptr, &on_device};
 
 }  // namespace headrace::codecs

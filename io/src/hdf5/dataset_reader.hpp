@@ -5,6 +5,7 @@
 #include <span>
 
 #include "dataset.hpp"
+#include "delegation/parcel.hpp"
 #include "selection.hpp"
 
 namespace headrace::hdf5 {
@@ -20,6 +21,17 @@ class DatasetReader {
   /// Writes the region densely to `to`, in the dataset's transfer type.
   virtual void read(const io::Region& region, std::byte* to,
                     std::span<std::byte> scratch) const = 0;
+
+  [[nodiscard]] virtual detail::Delegation delegation() const {
+    return detail::Delegation::impossible;
+  }
+
+  /// Adds the region's storage chunks to a parcel, or declines it.
+  /// @param to is in the device's memory, and its strides are in bytes.
+  virtual void delegate(const io::Region& /*region*/, std::byte* /*to*/, const Index& /*to_strides*/,
+                        std::span<std::byte> /*scratch*/, io::Parcel& parcel) const {
+    parcel.decline();
+  }
 };
 
 /// The fastest reader that is sure to be right.

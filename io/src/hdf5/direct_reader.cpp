@@ -77,70 +77,93 @@ Layout DirectReader::layout() const {
           .scratch_bytes = codecs::Pipeline::scratch_bytes(unit_.product() * item_)};
 }
 
-void DirectReader::read(const io::Region& region, std::byte* to, const Index& to_strides,
-                        std::span<std::byte> scratch) const {
+template <class Body>
+void DirectReader::for_each_placement(const io::Region& region, std::byte* to,
+                                      const Index& to_strides, const Body& body) const {
   const Index unit_strides = row_major_strides(unit_, item_);
   Index from_strides = unit_strides;
   for (int axis = 0; axis < unit_.rank(); ++axis) from_strides[axis] *= region.step[axis];
 
   for_each_share(region, unit_, Box::whole(region.count), 0, [&](const Box& share) {
     Index position = unit_;
-    std::int64_t within = 0;
-    std::byte* target = to;
+    io::Placement placement{to, {share.shape, to_strides, from_strides, item_}, 0};
     for (int axis = 0; axis < unit_.rank(); ++axis) {
       const std::int64_t first = region.start[axis] + share.origin[axis] * region.step[axis];
       position[axis] = first / unit_[axis];
-      within += first % unit_[axis] * unit_strides[axis];
-      target += share.origin[axis] * to_strides[axis];
+      placement.within += first % unit_[axis] * unit_strides[axis];
+      placement.to += share.origin[axis] * to_strides[axis];
     }
-    if (!read_runs(position, within, {share.shape, to_strides, from_strides, item_}, target,
-                   scratch)) {
-      detail::Runs(share.shape, to_strides, Index::filled(unit_.rank(), 0), item_)
-          .copy(target, fill_.data());
-    }
+    body(position, placement, share.shape);
   });
 }
 
-bool DirectReader::read_runs(const Index& position, std::int64_t within, const detail::Runs& runs,
-                             std::byte* to, std::span<std::byte> scratch) const {
+void DirectReader::read(const io::Region& region, std::byte* to, const Index& to_strides,
+                        std::span<std::byte> scratch) const {
+  const auto read_or_fill = [&](const Index& position, const io::Placement& placement, const Shape& shape) {
+    if (read_share(position, placement, scratch)) return;
+    detail::Runs(shape, to_strides, Index::filled(unit_.rank(), 0), item_).copy(placement.to, fill_.data());
+  };
+  for_each_placement(region, to, to_strides, read_or_fill);
+}
+
+void DirectReader::delegate(const io::Region& region, std::byte* to, const Index& to_strides,
+                            std::span<std::byte> scratch, io::Parcel& parcel) const {
+  if (delegation() == detail::Delegation::impossible) return parcel.decline();
+  const auto pack = [&](const Index& position, const io::Placement& placement, const Shape& /*shape*/) {
+    if (parcel.declined()) return;
+    parcel.aim(placement);
+    if (const std::optional<Stored> stored = fetch(position, pipeline_.entrance(scratch))) {
+      pipeline_.delegate(stored->bytes, stored->skipped, scratch, parcel);
+    } else {
+      parcel.add_copies(std::span(fill_).first(item_), unit_.product());
+    }
+  };
+  for_each_placement(region, to, to_strides, pack);
+}
+
+bool DirectReader::read_share(const Index& position, const io::Placement& placement,
+                              std::span<std::byte> scratch) const {
+  const auto& [to, runs, within] = placement;
   if (addresses_ && dataset_.filters.empty()) {
     const AddressBook::Entry* entry = addresses_->find(position);
     if (entry) file_.read(runs, to, entry->address + within, scratch);
     return entry != nullptr;
   }
 
-  Index origin = position;
-  bool past_an_edge = false;
-  for (int axis = 0; axis < origin.rank(); ++axis) {
-    origin[axis] *= unit_[axis];
-    past_an_edge = past_an_edge || origin[axis] + unit_[axis] > dataset_.extents[axis];
-  }
   try {
-    const std::optional<Stored> stored = fetch(position, origin, pipeline_.entrance(scratch));
+    const std::optional<Stored> stored = fetch(position, pipeline_.entrance(scratch));
     if (!stored) return false;
     const bool all_in_one_run = runs.bytes == unit_.product() * item_;
     const codecs::Bytes plain =
-        pipeline_.decode(stored->bytes, raw_edges_ && past_an_edge ? ~0U : stored->skipped, scratch,
-                         all_in_one_run ? to : nullptr);
+        pipeline_.decode(stored->bytes, stored->skipped, scratch, all_in_one_run ? to : nullptr);
     if (plain.data() != to) runs.copy(to, plain.data() + within);
     return true;
   } catch (Error& error) {
-    error.locate("could not decode the storage chunk at " + to_string(origin));
+    error.locate("could not decode the storage chunk at " + to_string(origin_of(position)));
     throw;
   }
 }
 
-std::optional<DirectReader::Stored> DirectReader::fetch(const Index& position, const Index& origin,
-                                                        codecs::Room room) const {
+Index DirectReader::origin_of(Index position) const {
+  for (int axis = 0; axis < position.rank(); ++axis) position[axis] *= unit_[axis];
+  return position;
+}
+
+bool DirectReader::is_raw_edge(const Index& position) const {
+  return raw_edges_ && !Box::whole(dataset_.shape()).contains(Box{origin_of(position), unit_});
+}
+
+std::optional<DirectReader::Stored> DirectReader::fetch(const Index& position, codecs::Room room) const {
+  const unsigned unfiltered = is_raw_edge(position) ? ~0U : 0;
   if (addresses_) {
     const AddressBook::Entry* entry = addresses_->find(position);
     if (!entry) return std::nullopt;
     require_room(entry->bytes);
     const std::byte* data = file_.fetch(entry->address, entry->bytes, room);
-    return Stored{{data, data + entry->bytes}, entry->skipped};
+    return Stored{{data, data + entry->bytes}, entry->skipped | unfiltered};
   }
 
-  const auto coordinates = dimensions(origin);
+  const auto coordinates = dimensions(origin_of(position));
   const Lock lock;
   std::size_t bytes = stored_bytes_at(dataset_.handle, coordinates.data());
   if (bytes == 0) return std::nullopt;
@@ -154,7 +177,7 @@ std::optional<DirectReader::Stored> DirectReader::fetch(const Index& position, c
   check(H5Dread_chunk(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data()),
         "read it");
 #endif
-  return Stored{room.first(bytes), skipped};
+  return Stored{room.first(bytes), skipped | unfiltered};
 }
 
 void DirectReader::require_room(std::uint64_t stored_bytes) const {

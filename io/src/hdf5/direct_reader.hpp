@@ -27,19 +27,30 @@ class DirectReader final : public DatasetReader {
   void read(const io::Region& region, std::byte* to, const Index& to_strides,
             std::span<std::byte> scratch) const;
 
+  [[nodiscard]] detail::Delegation delegation() const override { return pipeline_.delegation(item_); }
+
+  void delegate(const io::Region& region, std::byte* to, const Index& to_strides,
+                std::span<std::byte> scratch, io::Parcel& parcel) const override;
+
  private:
   struct Stored {
     codecs::Bytes bytes;
     unsigned skipped;
   };
 
-  /// Copies runs that begin `within` the storage chunk at a position in the grid.
-  /// @return false if it was never written.
-  bool read_runs(const Index& position, std::int64_t within, const detail::Runs& runs,
-                 std::byte* to, std::span<std::byte> scratch) const;
+  /// Calls `body(position, placement, shape)` for each storage chunk that the region touches: its
+  /// position in the grid, where its share goes, and the shape of that.
+  template <class Body>
+  void for_each_placement(const io::Region& region, std::byte* to, const Index& to_strides,
+                          const Body& body) const;
 
-  [[nodiscard]] std::optional<Stored> fetch(const Index& position, const Index& origin,
-                                            codecs::Room room) const;
+  /// @return false if the storage chunk was never written.
+  [[nodiscard]] bool read_share(const Index& position, const io::Placement& placement,
+                  std::span<std::byte> scratch) const;
+
+  [[nodiscard]] Index origin_of(Index position) const;
+  [[nodiscard]] bool is_raw_edge(const Index& position) const;
+  [[nodiscard]] std::optional<Stored> fetch(const Index& position, codecs::Room room) const;
   void require_room(std::uint64_t stored_bytes) const;
 
   const Dataset& dataset_;

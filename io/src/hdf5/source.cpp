@@ -1,5 +1,7 @@
 #include "source.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <headrace/error.hpp>
@@ -32,6 +34,37 @@ Packing DatasetSource::packing() const try {
 void DatasetSource::read(const Block& piece, std::span<std::byte> scratch) const {
   reader_->read(selection_.region_of(piece.box), piece.data, scratch);
   io::make_native(piece, encoding_.big_endian);
+}
+
+detail::Delegation DatasetSource::delegation() const {
+  // Only the host makes a bool of any byte.
+  if (dtype() == DType::boolean) return detail::Delegation::impossible;
+  return std::max(reader_->delegation(), encoding_.big_endian ? detail::Delegation::possible
+                                                              : detail::Delegation::impossible);
+}
+
+bool DatasetSource::delegate(const Block& buffer, const Box& box, const detail::Uplink& uplink,
+                             std::span<std::byte> scratch) const try {
+  io::Parcel parcel(uplink, static_cast<int>(size_of(dtype())), encoding_.big_endian);
+  const io::Region region = selection_.region_of(box);
+  std::byte* to = buffer.address_of(box.origin);
+  if (reader_->delegation() != detail::Delegation::impossible) {
+    const Index strides = row_major_strides(buffer.box.shape, size_of(dtype()));
+    Index stored_strides = Index::filled(region.count.rank(), 0);
+    for (int axis = 0; axis < box.rank(); ++axis) stored_strides[selection_.stored_axis(axis)] = strides[axis];
+    reader_->delegate(region, to, stored_strides, scratch, parcel);
+  } else {
+    parcel.aim({to, detail::Runs::between(buffer.box.shape, box.shape, box.shape, dtype()), 0});
+    const std::size_t bytes = size_of(box.shape, dtype());
+    std::byte* room = parcel.room_for(bytes);
+    if (!room) return false;
+    reader_->read(region, room, scratch);
+    parcel.add_elements({room, bytes});
+  }
+  parcel.send();
+  return !parcel.declined();
+} catch (const IoError&) {
+  return false;
 }
 
 }  // namespace hdf5

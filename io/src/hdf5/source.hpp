@@ -9,7 +9,7 @@
 
 namespace headrace::hdf5 {
 
-class DatasetSource final : public Source {
+class DatasetSource final : public Source, public detail::Delegator {
  public:
   /// The Lock is held.
   DatasetSource(std::string name, Dataset dataset, const Encoding& encoding,
@@ -21,6 +21,10 @@ class DatasetSource final : public Source {
   [[nodiscard]] Layout layout() const override { return selection_.layout(reader_->layout()); }
   [[nodiscard]] Packing packing() const override;
   void read(const Block& piece, std::span<std::byte> scratch) const override;
+
+  [[nodiscard]] detail::Delegation delegation() const override;
+  [[nodiscard]] bool delegate(const Block& buffer, const Box& box, const detail::Uplink& uplink,
+                std::span<std::byte> scratch) const override;
 
  private:
   Dataset dataset_;  ///< Open for any reader, since that keeps writers out of the file.

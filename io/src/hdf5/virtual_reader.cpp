@@ -76,7 +76,9 @@ class VirtualReader final : public DatasetReader {
         item_(static_cast<std::int64_t>(H5Tget_size(dataset.type))),
         fill_(dataset.fill_value()) {
     for (const MappedBox& mapped : boxes_) {
-      const Layout own = readers_.try_emplace(mapped.source, *mapped.source).first->second.layout();
+      const DirectReader& reader = readers_.try_emplace(mapped.source, *mapped.source).first->second;
+      delegation_ = std::max(delegation_, reader.delegation());
+      const Layout own = reader.layout();
       if (layout_.storage_chunk.rank() == 0 || (own.decoded_whole && !layout_.decoded_whole))
         follow(mapped, own);
       layout_.scratch_bytes = std::max(layout_.scratch_bytes, own.scratch_bytes);
@@ -86,23 +88,46 @@ class VirtualReader final : public DatasetReader {
   [[nodiscard]] Layout layout() const override { return layout_; }
 
   void read(const io::Region& region, std::byte* to, std::span<std::byte> scratch) const override {
-    std::vector<std::pair<const MappedBox*, Box>> shares;
-    for (const MappedBox& mapped : boxes_) {
-      if (const auto share = share_of(region, mapped.box)) shares.emplace_back(&mapped, *share);
-    }
+    const Shares shares = shares_of(region);
     const Index strides = row_major_strides(region.count, item_);
-    if (shares.size() != 1 || shares[0].second.shape != region.count) {
+    if (!is_one(shares, region)) {
       detail::Runs(region.count, strides, Index::filled(strides.rank(), 0), item_)
           .copy(to, fill_.data());
     }
     // Where mappings overlap, the later one wins.
     for (const auto& [mapped, share] : shares) {
-      read_share(region, *mapped, share,
-                 to + Box::whole(region.count).offset_of(share.origin) * item_, strides, scratch);
+      const auto [there, to_strides] = in_source(region, *mapped, share, strides);
+      readers_.at(mapped->source).read(there, to + Box::whole(region.count).offset_of(share.origin) * item_, to_strides, scratch);
     }
   }
 
+  [[nodiscard]] detail::Delegation delegation() const override { return delegation_; }
+
+  void delegate(const io::Region& region, std::byte* to, const Index& strides,
+                std::span<std::byte> scratch, io::Parcel& parcel) const override {
+    const Shares shares = shares_of(region);
+    // A parcel's segments are decoded in no order, so none may overwrite another.
+    if (!is_one(shares, region)) return parcel.decline();
+    const auto& [mapped, share] = shares[0];
+    const auto [there, to_strides] = in_source(region, *mapped, share, strides);
+    readers_.at(mapped->source).delegate(there, to, to_strides, scratch, parcel);
+  }
+
  private:
+  using Shares = std::vector<std::pair<const MappedBox*, Box>>;
+
+  [[nodiscard]] Shares shares_of(const io::Region& region) const {
+    Shares shares;
+    for (const MappedBox& mapped : boxes_) {
+      if (const auto share = share_of(region, mapped.box)) shares.emplace_back(&mapped, *share);
+    }
+    return shares;
+  }
+
+  static bool is_one(const Shares& shares, const io::Region& region) {
+    return shares.size() == 1 && shares[0].second.shape == region.count;
+  }
+
   /// Takes the storage chunks of one source for those of all. Any others are only slower.
   void follow(const MappedBox& mapped, const Layout& own) {
     if (own.storage_chunk.rank() == 0) return;
@@ -134,8 +159,8 @@ class VirtualReader final : public DatasetReader {
     return share;
   }
 
-  void read_share(const io::Region& region, const MappedBox& mapped, const Box& share,
-                  std::byte* to, const Index& strides, std::span<std::byte> scratch) const {
+  /// A share, and the strides of where it goes, by the axes of its source.
+  static std::pair<io::Region, Index> in_source(const io::Region& region, const MappedBox& mapped, const Box& share, const Index& strides) {
     const Index ones = Index::filled(mapped.source_box.rank(), 1);
     io::Region there{mapped.source_box.origin, ones, ones};
     Index to_strides = ones;
@@ -146,7 +171,7 @@ class VirtualReader final : public DatasetReader {
       there.count[other] = share.shape[axis];
       to_strides[other] = strides[axis];
     });
-    readers_.at(mapped.source).read(there, to, to_strides, scratch);
+    return {there, to_strides};
   }
 
   VirtualSources sources_;
@@ -155,6 +180,7 @@ class VirtualReader final : public DatasetReader {
   std::int64_t item_;
   StoredValue fill_;
   Layout layout_;
+  detail::Delegation delegation_ = detail::Delegation::impossible;
 };
 
 }  // namespace

@@ -18,6 +18,13 @@ enum class Exchange : std::uint8_t {
   host,       ///< Through pinned host memory, even within one card.
 };
 
+/// Where the last steps of decoding a file run: bitshuffle with LZ4, unshuffling, byte swapping.
+enum class Decode : std::uint8_t {
+  automatic,  ///< On a GPU where that is faster.
+  cpu,
+  gpu,  ///< On a GPU wherever it can. A runtime without one is an error.
+};
+
 /// The hardware that a Runtime may use. Budgets are in bytes.
 struct RuntimeOptions {
   /// `all` (every GPU, else the CPU), `cpu`, a GPU's number, or several of these with commas.
@@ -35,6 +42,7 @@ struct RuntimeOptions {
   /// Where arrays that fit neither budget are kept. By default, the folder for temporary files.
   std::optional<std::filesystem::path> scratch{};
   Exchange exchange{Exchange::automatic};
+  Decode decode{Decode::automatic};
 };
 
 /// What a device does at once. Less than `both_ways` serves only to measure what overlap is worth.

@@ -14,6 +14,11 @@ Slot& IoThread::next_slot() {
   return slot;
 }
 
+std::span<std::byte> IoThread::whole_ring() {
+  for (std::size_t i = 0; i < ring.size(); ++i) next_slot();
+  return slots;
+}
+
 IoPool::IoPool(const Resources& resources)
     : resources_(resources),
       staging_(resources.staging),
@@ -27,7 +32,7 @@ IoPool::IoPool(const Resources& resources)
 bool IoPool::pin_slots() {
   touched_.wait();
   pinning_ = resources_.pin(memory_.get(), staging_.slots_bytes());
-  return pinning_ != nullptr;
+  return pinned();
 }
 
 void IoPool::submit(Batch& batch) {
@@ -50,13 +55,15 @@ void IoPool::serve(const std::stop_token& stop, int number) {
   run_on(node);
 
   std::byte* scratch = memory_.get() + staging_.slots_bytes() + number * staging_.scratch_bytes();
-  IoThread thread{number, {}, {scratch, scratch + staging_.scratch_bytes()}};
-  for (int i = 0; i < Staging::slots_per_thread; ++i) {
-    thread.ring[i].data =
-        memory_.get() + staging_.slot_bytes * (number * Staging::slots_per_thread + i);
-    // Pinning would fault the pages in too, but on one thread, and several times slower.
-    if (staging_.pinned) std::memset(thread.ring[i].data, 0, staging_.slot_bytes);
-  }
+  const std::size_t ring_bytes = staging_.slot_bytes * Staging::slots_per_thread;
+  IoThread thread{number,
+                  {memory_.get() + number * ring_bytes, ring_bytes},
+                  {},
+                  {scratch, scratch + staging_.scratch_bytes()}};
+  for (int i = 0; i < Staging::slots_per_thread; ++i)
+    thread.ring[i].data = &thread.slots[i * staging_.slot_bytes];
+  // Pinning would fault the pages in too, but on one thread, and several times slower.
+  if (staging_.pinned) std::memset(thread.slots.data(), 0, ring_bytes);
   touched_.count_down();
 
   const auto is_ready = [&](Batch* batch) {

@@ -31,7 +31,11 @@ struct IoThread {
   /// The slot that was used longest ago, once it is free.
   Slot& next_slot();
 
+  /// All slots as one, once they are free.
+  std::span<std::byte> whole_ring();
+
   int number;
+  std::span<std::byte> slots;
   std::array<Slot, Staging::slots_per_thread> ring;
   std::span<std::byte> scratch;
   std::size_t turn = 0;
@@ -62,6 +66,7 @@ class IoPool {
 
   /// @return false if the system refuses, and the slots stay pageable.
   bool pin_slots();
+  [[nodiscard]] bool pinned() const { return pinning_ != nullptr; }
 
   /// The batch must live until `wait` has returned for it.
   void submit(Batch& batch);

@@ -18,6 +18,13 @@ Port::Visit::Visit(Port& port, const Box& box, std::span<std::byte> thread_scrat
       own_scratch_(port.own_scratch_bytes_ > 0 ? port.scratch_.borrow() : nullptr),
       scratch_(own_scratch_ ? own_scratch_->bytes : thread_scratch) {}
 
+bool Port::Visit::delegate(const Delegator& source, const Block& buffer, const Uplink& uplink) {
+  // The rest of a storage chunk that is cut waits, decoded, for the box that needs it.
+  const End& end = port_.end_;
+  if (end.layout.decoded_whole && end.covering(box_) != box_) return false;
+  return source.delegate(buffer, box_, uplink, scratch_);
+}
+
 void Port::Visit::read(const Source& source, const Block& piece) {
   const End& end = port_.end_;
   const Box cover = end.layout.decoded_whole ? end.covering(piece.box) : piece.box;

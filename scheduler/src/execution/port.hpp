@@ -4,6 +4,8 @@
 #include <deque>
 #include <span>
 
+#include <headrace/detail/delegator.hpp>
+
 #include "buffer_cache.hpp"
 #include "graph/graph.hpp"
 #include "planning/staging.hpp"
@@ -18,6 +20,10 @@ class Port {
   class Visit {
    public:
     Visit(Port& port, const Box& box, std::span<std::byte> thread_scratch);
+
+    /// Has a device decode all of the box into its buffer.
+    /// @return false if the box is left to `read`.
+    bool delegate(const Delegator& source, const Block& buffer, const Uplink& uplink);
 
     void read(const Source& source, const Block& piece);
     void write(Sink& sink, const ConstBlock& piece);

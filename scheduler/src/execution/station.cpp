@@ -16,6 +16,7 @@ Station::Station(std::shared_ptr<Device> opened, int place, std::shared_ptr<Mete
                                upload = device->make_stream(StreamUse::copies);
                                download = device->make_stream(StreamUse::copies);
                                compute = device->make_stream(StreamUse::kernels);
+                               for (auto& decoder : decoders) decoder = device->make_stream(StreamUse::copies);
                              });
 }
 
@@ -26,6 +27,7 @@ void Station::bind() const {
 
 void Station::drain() const noexcept {
   for (Stream* stream : {upload.get(), download.get(), compute.get()}) stream->drain();
+  for (const auto& decoder : decoders) decoder->drain();
 }
 
 std::byte* Station::workspace(std::int64_t bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -36,6 +37,8 @@ class Station {
   std::unique_ptr<Stream> upload;
   std::unique_ptr<Stream> download;  ///< Also carries what is sent to other devices.
   std::unique_ptr<Stream> compute;
+  /// For kernels that fetch and decode. One launch fills neither a GPU nor its link.
+  std::array<std::unique_ptr<Stream>, 4> decoders;
 
  private:
   std::shared_ptr<Meter> meter_;

@@ -26,7 +26,17 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, P
     copies_ = {enqueue(Stage::upload, *link.station.upload, buffer, array, part)};
     return;
   }
-  start_visits(part, port, std::bind_front(&Transfer::load, this, std::cref(source)));
+  const Delegator* delegator = delegator_of(source);
+  start_errands(part, &port.end(), [=, this, &source, &port](const Errand& errand, IoThread& thread) {
+    Port::Visit visit(port, errand.box, thread.scratch);
+    bool done = false;
+    if (delegator) {
+      on_host(Stage::read, source.name(), errand.box, thread,
+              [&] { done = visit.delegate(*delegator, buffer_, uplink_for(thread)); });
+    }
+    for (std::size_t piece = errand.begin; piece < errand.end && !done; ++piece)
+      load(source, piece, thread, visit);
+  });
 }
 
 Transfer::Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port,
@@ -37,7 +47,11 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port,
     copies_ = {enqueue(Stage::download, link.download(), array, buffer, buffer.box)};
     return;
   }
-  start_visits(buffer.box, port, std::bind_front(&Transfer::store, this, std::ref(sink)));
+  start_errands(buffer.box, &port.end(), [this, &sink, &port](const Errand& errand, IoThread& thread) {
+    Port::Visit visit(port, errand.box, thread.scratch);
+    for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
+      store(sink, piece, thread, visit);
+  });
 }
 
 Transfer::Transfer(const Link& link, std::int64_t chunk, const Placed& to, const Placed& from,
@@ -105,12 +119,23 @@ void Transfer::start_errands(const Box& box, const End* end, Run run) {
   pool.submit(batch_);
 }
 
-template <class Move>
-void Transfer::start_visits(const Box& box, Port& port, Move move) {
-  start_errands(box, &port.end(), [&port, move](const Errand& errand, IoThread& thread) {
-    Port::Visit visit(port, errand.box, thread.scratch);
-    for (std::size_t piece = errand.begin; piece < errand.end; ++piece) move(piece, thread, visit);
-  });
+const Delegator* Transfer::delegator_of(const Source& source) const {
+  const Decode wish = link_.run.resources.decode;
+  const auto* delegator = dynamic_cast<const Delegator*>(&source);
+  if (!delegator || wish == Decode::cpu ||
+      !link_.station.info().reaches_slots(link_.run.pool.pinned()))
+    return nullptr;
+  const Delegation enough = wish == Decode::gpu ? Delegation::possible : Delegation::faster;
+  return delegator->delegation() >= enough ? delegator : nullptr;
+}
+
+Uplink Transfer::uplink_for(IoThread& thread) const {
+  const auto& decoders = link_.station.decoders;
+  Stream& stream = *decoders.at(thread.number % decoders.size());
+  const int sharers = link_.sharers * static_cast<int>(decoders.size());
+  return {thread.whole_ring(), [this, &stream, sharers](std::function<void(const Executor&)> kernels) {
+            link_.run.recorder.add_span(label_, sharers, stream.launch(std::move(kernels))->result());
+          }};
 }
 
 void Transfer::load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit) {

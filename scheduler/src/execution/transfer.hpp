@@ -57,9 +57,9 @@ class Transfer {
   template <class Run>
   void start_errands(const Box& box, const End* end, Run run);
 
-  /// The same for `move(piece, thread, visit)`.
-  template <class Move>
-  void start_visits(const Box& box, Port& port, Move move);
+  /// Null unless the device is to share in decoding the source.
+  [[nodiscard]] const Delegator* delegator_of(const Source& source) const;
+  [[nodiscard]] Uplink uplink_for(IoThread& thread) const;
 
   void load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit);
   void store(Sink& sink, std::size_t piece, IoThread& thread, Port::Visit& visit);

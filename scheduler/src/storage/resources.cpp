@@ -38,7 +38,13 @@ Resources::Resources(Devices all, const RuntimeOptions& options)
       pinned_budget(options.pinned_memory.value_or(host_budget)),
       scratch(options.scratch),
       staging(staging_for(devices, options, host_budget)),
+      decode(options.decode),
       device_meters(devices.size()) {
+  const auto decodes = [&](const auto& device) {
+    return device->info().reaches_slots(staging.pinned);
+  };
+  if (decode == Decode::gpu && std::ranges::none_of(devices, decodes))
+    throw UsageError("decoding on a GPU needs one among the devices, and pinned memory");
   std::ranges::generate(device_meters, [] { return std::make_shared<Meter>(); });
 }
 

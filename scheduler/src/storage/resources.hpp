@@ -25,6 +25,7 @@ struct Resources {
   std::int64_t pinned_budget;
   std::optional<std::filesystem::path> scratch;
   Staging staging;
+  Decode decode;
 
   std::vector<std::shared_ptr<Meter>> device_meters;
   std::shared_ptr<Meter> host_meter = std::make_shared<Meter>();

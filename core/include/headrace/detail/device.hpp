@@ -71,6 +71,11 @@ struct DeviceInfo {
   bool zero_copy = false;  ///< Whether kernels can use pinned memory at its address on the host.
   std::filesystem::path bus{};  ///< Its folder in sysfs, if it is on PCIe.
   Cores cores{};                ///< Those of its NUMA node. Empty if none are nearer than others.
+
+  /// Whether its kernels can fetch from the I/O threads' slots, across the link.
+  [[nodiscard]] bool reaches_slots(bool pinned) const {
+    return staged && zero_copy && (pinned || !gpu);
+  }
 };
 
 class Device {

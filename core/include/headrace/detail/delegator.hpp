@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include <headrace/block.hpp>
+#include <headrace/detail/executor.hpp>
+
+namespace headrace::detail {
+
+/// How one I/O thread has a device decode what it has read.
+struct Uplink {
+  /// Host memory that the device's kernels read and write where it lies.
+  std::span<std::byte> slots;
+  /// Runs kernels on the device, and waits for them.
+  std::function<void(std::function<void(const Executor&)>)> run;
+};
+
+enum class Delegation : std::uint8_t { impossible, possible, faster };
+
+/// A source's way to leave the last of its decoding to a device.
+class Delegator {
+ public:
+  [[nodiscard]] virtual Delegation delegation() const = 0;
+
+  /// Fills `box` of a buffer in the device's memory.
+  /// @return false if the box is left to `Source::read`, which also says what is corrupt.
+  [[nodiscard]] virtual bool delegate(const Block& buffer, const Box& box, const Uplink& uplink,
+                                      std::span<std::byte> scratch) const = 0;
+
+ protected:
+  ~Delegator() = default;
+};
+
+}  // namespace headrace::detail

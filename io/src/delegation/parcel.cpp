@@ -1,0 +1,106 @@
+#include "parcel.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+namespace headrace::io {
+namespace {
+
+/// Short enough that a slot makes hundreds of warps, whose loads together cover the link's latency.
+constexpr std::int64_t segment_bytes = 4096;
+
+std::int64_t padded(std::size_t bytes) {
+  return round_up(static_cast<std::int64_t>(bytes), fetch_bytes);
+}
+
+}  // namespace
+
+Parcel::Parcel(const detail::Uplink& uplink, int element_bytes, bool big_endian)
+    : uplink_(uplink),
+      manifest_{nullptr, 0, element_bytes, big_endian, 0, nullptr} {
+  clear();
+}
+
+void Parcel::aim(const Placement& placement) {
+  placement_ = placement;
+  stored_placement_ = nullptr;
+}
+
+std::byte* Parcel::room_for(std::size_t bytes) {
+  return make_room(bytes, bytes / segment_bytes + 1) ? front_ : nullptr;
+}
+
+void Parcel::add_elements(Bytes elements, std::int64_t first) {
+  add(elements, {nullptr, nullptr, first, 0, 0, manifest_.element_bytes, 1},
+      std::ssize(elements) / manifest_.element_bytes, segment_length());
+}
+
+void Parcel::add_copies(Bytes element, std::int64_t count) {
+  add(element, {nullptr, nullptr, 0, 0, 0, 0, 1}, count, segment_length());
+}
+
+void Parcel::add_byte_planes(Bytes planes) {
+  const std::int64_t count = std::ssize(planes) / manifest_.element_bytes;
+  add(planes, {nullptr, nullptr, 0, 0, 0, 1, static_cast<int>(count)}, count, segment_length());
+}
+
+void Parcel::add_lz4_bit_planes(Bytes block, std::int64_t first, std::int64_t count) {
+  const std::int64_t workspace = padded(block.size()) + count * manifest_.element_bytes;
+  if (block.empty() || workspace > max_workspace_bytes) return decline();
+  add(block, {nullptr, nullptr, first, 0, static_cast<int>(block.size())}, count, count);
+  manifest_.workspace_bytes = std::max(manifest_.workspace_bytes, static_cast<int>(workspace));
+}
+
+void Parcel::send() {
+  if (manifest_.count > 0 && !declined_) {
+    manifest_.segments = back_;
+    uplink_.run([&](const detail::Executor& executor) { decode_segments(executor, manifest_); });
+    if (*manifest_.corrupt) decline();
+  }
+  clear();
+}
+
+void Parcel::add(Bytes data, Segment whole, std::int64_t count, std::int64_t length) {
+  if (count == 0) return;
+  if (!make_room(data.size(), ceil_div(count, length))) return decline();
+  std::byte* stored = take(data.size());
+  if (stored != data.data()) std::memcpy(stored, data.data(), data.size());
+
+  whole.placement = stored_placement_;
+  for (std::int64_t done = 0; done < count; done += length, ++manifest_.count) {
+    Segment& segment = *std::construct_at(--back_, whole);
+    segment.data = reinterpret_cast<const std::uint8_t*>(stored) + done * whole.element_pitch;
+    segment.first += done;
+    segment.count = static_cast<int>(std::min(length, count - done));
+  }
+}
+
+bool Parcel::make_room(std::size_t bytes, std::size_t segments) {
+  const auto fits = [&] {
+    const std::int64_t placement = stored_placement_ ? 0 : padded(sizeof(Placement));
+    return placement + padded(bytes + segments * sizeof(Segment)) <=
+           reinterpret_cast<std::byte*>(back_) - front_;
+  };
+  if (!fits()) send();
+  if (!fits()) return false;
+  if (!stored_placement_ && placement_)
+    stored_placement_ = new (take(sizeof(Placement))) Placement(*placement_);
+  return true;
+}
+
+std::byte* Parcel::take(std::size_t bytes) { return std::exchange(front_, front_ + padded(bytes)); }
+
+void Parcel::clear() {
+  front_ = uplink_.slots.data();
+  back_ = reinterpret_cast<Segment*>(front_ + uplink_.slots.size());
+  stored_placement_ = nullptr;
+  manifest_.count = 0;
+  manifest_.workspace_bytes = 0;
+  manifest_.corrupt = new (take(sizeof(bool))) bool(false);
+}
+
+std::int64_t Parcel::segment_length() const { return segment_bytes / manifest_.element_bytes; }
+
+}  // namespace headrace::io

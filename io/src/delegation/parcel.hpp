@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include <headrace/detail/delegator.hpp>
+
+#include "segment.hpp"
+
+namespace headrace::io {
+
+/// Packs encoded storage chunks into an uplink's slots, and has the device decode them whenever
+/// those are full. Data fills them from the front, and segments from the back.
+class Parcel {
+ public:
+  using Bytes = std::span<const std::byte>;
+
+  Parcel(const detail::Uplink& uplink, int element_bytes, bool big_endian);
+
+  /// Begins a storage chunk.
+  void aim(const Placement& placement);
+
+  /// Where data that is added next needs no copy. Null if the slots cannot hold so much.
+  std::byte* room_for(std::size_t bytes);
+
+  /// `first` and `count` are in elements of the storage chunk.
+  void add_elements(Bytes elements, std::int64_t first = 0);
+  void add_copies(Bytes element, std::int64_t count);
+  void add_byte_planes(Bytes planes);
+  void add_lz4_bit_planes(Bytes block, std::int64_t first, std::int64_t count);
+
+  /// Leaves the work to the host, which then also says what is wrong with corrupt data.
+  void decline() { declined_ = true; }
+  [[nodiscard]] bool declined() const { return declined_; }
+
+  /// Has the device decode what is waiting.
+  void send();
+
+ private:
+  /// Adds the data, and cuts `whole` into segments of at most `length` elements.
+  void add(Bytes data, Segment whole, std::int64_t count, std::int64_t length);
+
+  /// Sends what is waiting if need be, and stores the placement unless the slots hold it.
+  bool make_room(std::size_t bytes, std::size_t segments);
+  std::byte* take(std::size_t bytes);
+  void clear();
+
+  [[nodiscard]] std::int64_t segment_length() const;
+
+  const detail::Uplink& uplink_;
+  Manifest manifest_;
+  std::byte* front_ = nullptr;
+  Segment* back_ = nullptr;
+  std::optional<Placement> placement_;
+  const Placement* stored_placement_ = nullptr;
+  bool declined_ = false;
+};
+
+}  // namespace headrace::io
