@@ -4,6 +4,7 @@ headrace_layer(headrace_kernels
   src/calc/program.cu
   src/cast.cu
   src/copy_bits.cu
+  src/correlation_on_cpu.cpp
   src/flatfield.cpp
   src/gaussian.cu
   src/generate.cu

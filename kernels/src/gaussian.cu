@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -7,10 +8,13 @@
 #include <headrace/gaussian.hpp>
 #include <headrace/map_chunks.hpp>
 
-#include "correlation.hpp"
+#include "correlation_on_cpu.hpp"
+#include "correlation_tiles.hpp"
 
 namespace headrace {
 namespace {
+
+using namespace kernels;
 
 constexpr int max_radius = 1 << 20;
 
@@ -50,28 +54,64 @@ Bell bell_of(double sigma, double truncate) {
   return {sigma, static_cast<int>(radius)};
 }
 
+#ifdef __CUDACC__
+template <class Tiles>
+__global__ void __launch_bounds__(Tiles::threads) correlation_kernel(const __grid_constant__ Tiles tiles) {
+  __shared__ typename Tiles::Tile tile;
+  typename Tiles::Sums sums;
+  tiles.find(blockIdx.x, threadIdx.x, tile);
+  __syncthreads();
+  for (int tap = 0; tap < tiles.taps(); tap += Tiles::batch) {
+    tiles.load(threadIdx.x, tap, tile);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    tiles.add(threadIdx.x, tap, tile, sums);
+    __syncthreads();
+  }
+  tiles.hand_in(threadIdx.x, sums, tile);
+  __syncthreads();
+  tiles.store(threadIdx.x, tile);
+}
+#endif
+
+template <class Real>
+void correlate(const Chunk& chunk, const Correlation<Real>& job) {
+#ifdef __CUDACC__
+  if (chunk.on_gpu()) {
+    const auto launch = [&](const auto& tiles) {
+      correlation_kernel<<<tiles.blocks(), tiles.threads, 0, chunk.stream()>>>(tiles);
+    };
+    return job.inner >= 8 ? launch(CorrelationTiles<Real, true>(job))
+                          : launch(CorrelationTiles<Real, false>(job));
+  }
+#endif
+  correlate_on_cpu(chunk, job);
+}
+
 template <class Real>
 AnyArray blur_axis(const AnyArray& array, int axis, Bell bell, Boundary boundary) {
   double area = 0;
   for (int tap = 0; tap < bell.taps(); ++tap) area += bell.height(tap);
-  std::vector<std::int64_t> halo(array.rank());
-  halo[axis] = bell.radius;
 
+  const auto input_box = [=, extent = array.shape()[axis]](Box box, int /*input*/) {
+    const std::int64_t begin = box.origin[axis] - bell.radius;
+    const std::int64_t end = box.end(axis) + bell.radius;
+    // The far end of the axis can be folded in only by a chunk that has it.
+    const bool wraps = boundary.mode == Boundary::Mode::wrap && box.shape[axis] < extent;
+    box.set(axis, wraps ? begin : std::max<std::int64_t>(begin, 0), wraps ? end : std::min(end, extent));
+    return box;
+  };
   return map_chunks({array},
                     {.name = "gaussian along axis " + std::to_string(axis),
                      .runs_on = compiled_for,
-                     .halo = halo,
                      .boundary = boundary,
+                     .input_box = input_box,
                      .scratch = [bell](const Shape&) { return scratch_bytes<Real>(bell.taps()); }},
-                    [axis, bell, area](Chunk& chunk, View<const Real> in, View<Real> out) {
+                    [=](Chunk& chunk, View<const Real> in, View<Real> out) {
                       Real* weights = chunk.scratch<Real>(bell.taps());
                       for_each(chunk, bell.taps(), SetWeight<Real>{bell, area, weights});
-                      const kernels::SlidingWindow<Real> correlation{{in, out, axis, weights}};
-                      if (chunk.on_gpu()) {
-                        for_each(chunk, correlation.threads(), correlation);
-                      } else {
-                        correlate_on_cpu(chunk, correlation);
-                      }
+                      correlate(chunk, Correlation<Real>(in, out, axis, weights, bell.radius, boundary));
                     });
 }
 

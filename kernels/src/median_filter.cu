@@ -32,9 +32,8 @@ __global__ void __launch_bounds__(Tiles::threads) tile_kernel(const __grid_const
   __shared__ Key apron[Tiles::max_apron];
   if (threadIdx.x == 0) tiles.find(blockIdx.x, tile);
   __syncthreads();
-  tiles.load(tile, threadIdx.x, apron);
-  __syncthreads();
-  tiles.select(tile, threadIdx.x, apron);
+  const bool may_hold_nan = __syncthreads_or(tiles.load(tile, threadIdx.x, apron));
+  tiles.select(tile, threadIdx.x, apron, may_hold_nan);
 }
 
 template <int Wires, class Key>

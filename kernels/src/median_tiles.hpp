@@ -11,35 +11,36 @@ namespace headrace::kernels {
 /// A shape of fewer than 2^15 elements, in which they are found with no division.
 class SmallShape {
  public:
-  SmallShape() = default;
   explicit SmallShape(const Shape& shape)
       : size_(static_cast<int>(shape.product())), rank_(shape.rank()) {
+    const Index strides = row_major_strides(shape);
     for (int axis = 0; axis < rank_; ++axis) {
-      extents_[axis] = static_cast<int>(shape[axis]);
-      reciprocals_[axis] = ceil_div(std::int64_t{1} << 31, shape[axis]);
+      strides_[axis] = strides[axis];
+      reciprocals_[axis] = ceil_div(std::int64_t{1} << 31, strides[axis]);
     }
   }
 
   [[nodiscard]] HEADRACE_HD int size() const { return size_; }
 
-  /// Calls `body(axis, position)` for each axis.
+  /// Calls `body(axis, place)` for each axis.
   template <class Body>
-  HEADRACE_HD void locate(int number, const Body& body) const {
+  HEADRACE_HD void locate(unsigned number, const Body& body) const {
     HEADRACE_UNROLL
     for (int axis = 0; axis < max_rank; ++axis) {
       if (axis == rank_) break;
-      const int back = rank_ - 1 - axis;
-      const int rest = static_cast<int>(std::uint64_t{reciprocals_[back]} * static_cast<unsigned>(number) >> 31);
-      body(back, number - rest * extents_[back]);
-      number = rest;
+      const auto place = static_cast<unsigned>(std::uint64_t{reciprocals_[axis]} * (2 * number) >> 32);
+      body(axis, place);
+      number -= place * strides_[axis];
     }
   }
+
+  [[nodiscard]] HEADRACE_HD unsigned stride(int axis) const { return strides_[axis]; }
 
  private:
   int size_ = 0;
   int rank_ = 0;
-  int extents_[max_rank] = {};
-  std::uint32_t reciprocals_[max_rank] = {};
+  unsigned strides_[max_rank] = {};
+  unsigned reciprocals_[max_rank] = {};
 };
 
 /// The GPU's way for small windows. A block turns all that lies under its tile's windows, the apron,
@@ -55,7 +56,8 @@ class MedianTiles {
   struct Tile {
     std::int64_t in;
     std::int64_t out;
-    int extents[max_rank];  ///< Less than the others' at the end of an axis.
+    unsigned extents[max_rank];  ///< Less than the others' at the end of an axis.
+    unsigned apron_extents[max_rank];
   };
 
   explicit MedianTiles(const MedianWindows<Key>& windows)
@@ -65,14 +67,11 @@ class MedianTiles {
         outputs_(shape_),
         apron_(apron_of(shape_)),
         out_strides_(row_major_strides(windows.shape)) {
-    const Index strides = row_major_strides(apron_of(shape_));
-    for (int axis = 0; axis < shape_.rank(); ++axis) {
+    for (int axis = 0; axis < shape_.rank(); ++axis)
       counts_[axis] = ceil_div(windows.shape[axis], shape_[axis]);
-      apron_strides_[axis] = static_cast<int>(strides[axis]);
-    }
     const SmallShape window(windows.window);
     for (int tap = 0; tap < windows.taps; ++tap)
-      window.locate(tap, [&](int axis, int place) { taps_[tap] += place * apron_strides_[axis]; });
+      window.locate(tap, [&](int axis, unsigned place) { tap_bytes_[tap] += place * apron_.stride(axis) * sizeof(Key); });
   }
 
   [[nodiscard]] unsigned blocks() const { return static_cast<unsigned>(counts_.product()); }
@@ -86,35 +85,43 @@ class MedianTiles {
       block /= count;
       tile.in += first * windows_.strides[axis];
       tile.out += first * out_strides_[axis];
-      tile.extents[axis] = static_cast<int>(left < shape_[axis] ? left : shape_[axis]);
+      tile.extents[axis] = left < shape_[axis] ? left : shape_[axis];
+      tile.apron_extents[axis] = tile.extents[axis] + windows_.window[axis] - 1;
     }
   }
 
-  HEADRACE_HD void load(const Tile& tile, int thread, Key* apron) const {
+  /// @return whether it met the highest key, which may be a NaN's.
+  HEADRACE_HD bool load(const Tile& tile, int thread, Key* apron) const {
+    bool met = false;
     for (int i = thread; i < apron_.size(); i += threads) {
       std::int64_t from = tile.in;
       bool inside = true;
-      apron_.locate(i, [&](int axis, int place) {
+      apron_.locate(i, [&](int axis, unsigned place) {
         from += place * windows_.strides[axis];
-        inside &= place < tile.extents[axis] + static_cast<int>(windows_.window[axis]) - 1;
+        inside &= place < tile.apron_extents[axis];
       });
-      if (inside) apron[i] = windows_.keys.key_of(windows_.in[from]);
+      if (!inside) continue;
+      const Key key = windows_.keys.key_of(windows_.in[from]);
+      apron[i] = key;
+      met |= key == Keys<Key>::highest;
     }
+    return met;
   }
 
-  HEADRACE_HD void select(const Tile& tile, int thread, const Key* apron) const {
+  HEADRACE_HD void select(const Tile& tile, int thread, const Key* apron, bool may_hold_nan) const {
     HEADRACE_NO_UNROLL
     for (int i = thread; i < outputs_.size(); i += threads) {
       const Key* corner = apron;
       std::int64_t to = tile.out;
       bool inside = true;
-      outputs_.locate(i, [&](int axis, int place) {
-        corner += place * apron_strides_[axis];
+      outputs_.locate(i, [&](int axis, unsigned place) {
+        corner += place * apron_.stride(axis);
         to += place * out_strides_[axis];
         inside &= place < tile.extents[axis];
       });
       if (!inside) continue;
-      windows_.out[to] = median_at(corner);
+      const Key median = median_at(corner);
+      windows_.out[to] = windows_.result(median, may_hold_nan ? highest_at(corner) : Key{0});
     }
   }
 
@@ -144,23 +151,31 @@ class MedianTiles {
     return tile;
   }
 
+  HEADRACE_HD Key key_at(const Key* corner, int tap) const {
+    return *reinterpret_cast<const Key*>(reinterpret_cast<const std::byte*>(corner) + tap_bytes_[tap]);
+  }
+
+  HEADRACE_HD Key highest_at(const Key* corner) const {
+    Key highest = 0;
+    HEADRACE_NO_UNROLL
+    for (int tap = 0; tap < windows_.taps; ++tap) {
+      if (const Key key = key_at(corner, tap); key > highest) highest = key;
+    }
+    return highest;
+  }
+
   HEADRACE_HD Key median_at(const Key* corner) const {
-    const int taps = windows_.taps;
     using Wire = std::conditional_t<sizeof(Key) == 8, std::uint64_t, std::uint32_t>;
     Wire wires[Wires];
-    Wire highest = 0;
     HEADRACE_UNROLL
-    for (int i = 0; i < Wires; ++i) {
-      if (i < taps) {
-        wires[i] = corner[taps_[i]];
-        highest = wires[i] > highest ? wires[i] : highest;
-      } else {
-        wires[i] = i < taps + Wires / 2 - taps / 2 ? 0 : ~Wire{0};
+    for (int i = 0; i < Wires; ++i) wires[i] = key_at(corner, i);
+    if (const int taps = windows_.taps; taps < Wires) {
+      HEADRACE_UNROLL
+      for (int i = 0; i < Wires; ++i) {
+        if (i >= taps) wires[i] = i < taps + Wires / 2 - taps / 2 ? 0 : ~Wire{0};
       }
     }
-    const Wire median =
-        middle_wire<Wires>(wires, std::make_integer_sequence<int, Network<Wires>::size>{});
-    return windows_.result(static_cast<Key>(median), static_cast<Key>(highest));
+    return static_cast<Key>(middle_wire<Wires>(wires, std::make_integer_sequence<int, Network<Wires>::size>{}));
   }
 
   static_assert(32 * Wires <= max_apron, "a row of windows must fit");
@@ -171,8 +186,7 @@ class MedianTiles {
   SmallShape outputs_;
   SmallShape apron_;
   Index out_strides_;
-  int apron_strides_[max_rank] = {};
-  int taps_[Wires] = {};
+  unsigned tap_bytes_[Wires] = {};
 };
 
 }  // namespace headrace::kernels

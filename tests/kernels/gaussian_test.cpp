@@ -4,7 +4,7 @@
 #include <headrace/cast.hpp>
 #include <headrace/gaussian.hpp>
 
-#include "correlation.hpp"
+#include "correlation_tiles.hpp"
 #include "support/dense.hpp"
 #include "support/each_device.hpp"
 
@@ -55,6 +55,19 @@ TEST_P(Gaussian, MatchesTheReferenceInEveryMode) {
   }
 }
 
+TEST_P(Gaussian, FoldsWindowsOfManyBatchesAtBothEnds) {
+  const auto dense = random_array<double>({70, 90});
+  const std::vector sigmas{13.0, 30.0};
+  for (const Boundary boundary : {Boundary::reflect, Boundary::mirror, Boundary::nearest,
+                                  Boundary::wrap, Boundary::constant(-3)}) {
+    const auto expected = reference(dense, sigmas, boundary).values;
+    for (const Shape& chunk : {Shape{70, 90}, Shape{9, 90}, Shape{70, 7}}) {
+      EXPECT_THAT(values_of(runtime(), gaussian(array_of(dense), sigmas, {boundary}), in_chunks_of(chunk)),
+                  testing::Pointwise(testing::DoubleNear(1e-10), expected));
+    }
+  }
+}
+
 TEST_P(Gaussian, GivesTheSameBitsForAnyChunksAndDevices) {
   const auto smooth =
       gaussian(array_of(random_array<std::uint16_t>({20, 21, 75})), {1.0, 0.0, 3.0});
@@ -91,28 +104,49 @@ TEST(GaussianArguments, AreChecked) {
   EXPECT_THAT([&] { gaussian(line, {1.0, 2.0}); }, Throws<UsageError>("sigma has 2 values"));
 }
 
-// The GPU's kernel is plain code, so its index arithmetic is checked even where there is no GPU.
-TEST(SlidingWindow, EqualsADirectSumForAnyTapsAndAxis) {
-  const Shape shape{3, 19, 8};
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    for (const int taps : {1, 3, 7, 9, 17, 25}) {
-      Shape padded = shape;
-      padded[axis] += taps - 1;
-      const auto in = random_array<float>(padded);
-      const auto weights = Dense<float>::counting({taps}).values;
-      std::vector<float> out(shape.product());
-      const kernels::SlidingWindow<float> window{{{in.values.data(), Box::whole(padded)},
-                                                  {out.data(), Box::whole(shape)},
-                                                  axis,
-                                                  weights.data()}};
-      for (std::int64_t thread = 0; thread < window.threads(); ++thread) window(thread);
+template <class Tiles>
+void run_all_blocks(const Tiles& tiles) {
+  for (unsigned block = 0; block < tiles.blocks(); ++block) {
+    typename Tiles::Tile tile{};
+    std::vector<typename Tiles::Sums> sums(Tiles::threads);
+    const auto on_each = [](const auto& phase) {
+      for (int thread = 0; thread < Tiles::threads; ++thread) phase(thread);
+    };
+    on_each([&](int thread) { tiles.find(block, thread, tile); });
+    for (int tap = 0; tap < tiles.taps(); tap += Tiles::batch) {
+      on_each([&](int thread) { tiles.load(thread, tap, tile); });
+      on_each([&](int thread) { tiles.add(thread, tap, tile, sums[thread]); });
+    }
+    on_each([&](int thread) { Tiles::hand_in(thread, sums[thread], tile); });
+    on_each([&](int thread) { tiles.store(thread, tile); });
+  }
+}
 
+// The GPU's kernel is plain code, so its index arithmetic is checked even where there is no GPU.
+TEST(CorrelationTiles, EqualADirectSumForAnyTapsAndAxis) {
+  const Shape shape{3, 70, 131};
+  const auto in = random_array<float>(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    for (const int radius : {1, 8, 24, 50}) {
+      const Boundary boundary = radius == 8 ? Boundary::constant(7) : Boundary::reflect;
+      const auto weights = Dense<float>::counting({2 * radius + 1}).values;
       const auto expected = Dense<float>::of(shape, [&](Index position) {
         float sum = 0;
-        for (int tap = 0; tap < taps; ++tap, ++position[axis]) sum += weights[tap] * in[position];
+        position[axis] -= radius;
+        for (const float weight : weights) {
+          sum += weight * in.extended(position, boundary);
+          ++position[axis];
+        }
         return sum;
       });
-      EXPECT_EQ(out, expected.values) << "axis " << axis << ", " << taps << " taps";
+
+      std::vector<float> out(shape.product());
+      const kernels::Correlation<float> job({in.values.data(), Box::whole(shape)}, {out.data(), Box::whole(shape)}, axis, weights.data(), radius, boundary);
+      run_all_blocks(kernels::CorrelationTiles<float, true>(job));
+      EXPECT_TRUE(out == expected.values) << "abreast, axis " << axis << ", radius " << radius;
+      std::ranges::fill(out, -1);
+      run_all_blocks(kernels::CorrelationTiles<float, false>(job));
+      EXPECT_TRUE(out == expected.values) << "end to end, axis " << axis << ", radius " << radius;
     }
   }
 }

@@ -31,8 +31,9 @@ std::vector<int> after_all_blocks(std::vector<int>& out, const MedianWindows<Key
     typename Tiles::Tile tile{};
     std::vector<Key> apron(Tiles::max_apron);
     tiles.find(block, tile);
-    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.load(tile, thread, apron.data());
-    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.select(tile, thread, apron.data());
+    bool met = false;
+    for (int thread = 0; thread < Tiles::threads; ++thread) met |= tiles.load(tile, thread, apron.data());
+    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.select(tile, thread, apron.data(), met);
   }
   return out;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -90,6 +91,8 @@ Draft Destination::next_version(std::int64_t contiguous_bytes) const {
   Handle file(afresh ? H5Fcreate(path, H5F_ACC_TRUNC, creation, access)
                      : H5Fopen(path, H5F_ACC_RDWR, access),
               "prepare the file");
+  // ext4 writes out a file that was truncated when it is next closed. It is still empty now.
+  if (afresh) close(open(path, O_RDONLY | O_CLOEXEC));
   if (has_link(file, dataset_)) {
     detach_scales(file, dataset_);
     check(H5Ldelete(file, dataset_.c_str(), H5P_DEFAULT), "remove the old dataset");

@@ -1,6 +1,7 @@
 #include "buckets.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <numeric>
@@ -129,6 +130,7 @@ class Buckets final : public Source {
  private:
   struct End {
     std::mutex searching;
+    std::atomic<bool> found;
     Cut cut;
   };
 
@@ -146,13 +148,26 @@ class Buckets final : public Source {
   }
 
   const Cut& end_of(std::int64_t bucket, std::span<std::byte> scratch) const {
+    End& wanted = ends_[bucket];
+    // All threads come to a bucket together. Rather than wait for one, they find later ends.
+    for (std::int64_t next = bucket; next < std::ssize(ends_) && !wanted.found; ++next) {
+      if (const std::unique_lock lock(ends_[next].searching, std::try_to_lock); lock) find_end(next, scratch);
+    }
+    if (!wanted.found) {
+      const std::scoped_lock lock(wanted.searching);
+      find_end(bucket, scratch);
+    }
+    return wanted.cut;
+  }
+
+  void find_end(std::int64_t bucket, std::span<std::byte> scratch) const {
     End& known = ends_[bucket];
-    const std::scoped_lock lock(known.searching);
-    if (!known.cut.empty()) return known.cut;
+    if (known.found) return;
     const auto [begin, end] = group_of(bucket);
     const auto search = dispatch_width(dtype(), []<class Key>(Key) { return cut_at<Key>; });
-    return known.cut = search(*stored_, starts_of(bucket), end,
-                              std::min((bucket + 1) * bucket_, end) - begin, scratch);
+    known.cut = search(*stored_, starts_of(bucket), end,
+                       std::min((bucket + 1) * bucket_, end) - begin, scratch);
+    known.found = true;
   }
 
   std::shared_ptr<const Source> stored_;

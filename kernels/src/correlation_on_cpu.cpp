@@ -1,0 +1,111 @@
+#include "correlation_on_cpu.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "processors.hpp"
+
+namespace headrace::kernels {
+namespace {
+
+/// Neighbouring outputs. With the lanes spelled out, rather than looped over, the compiler keeps
+/// their sums in vector registers.
+template <class Real, class InputsOf, std::size_t... Lane>
+void correlate_span(const Correlation<Real>& job, const InputsOf& inputs_of, std::int64_t first,
+                    Real* out, std::index_sequence<Lane...>) {
+  Real sums[sizeof...(Lane)] = {};
+  for (int tap = 0; tap < job.taps; ++tap) {
+    const Real weight = job.weights[tap];
+    const Real* in = inputs_of(tap, first);
+    ((sums[Lane] += weight * in[Lane]), ...);
+  }
+  ((out[first + Lane] = sums[Lane]), ...);
+}
+
+template <class Real>
+constexpr int widest_span = 256 / sizeof(Real);
+
+/// @param inputs_of gives the address of a tap of an output, after which lie those of the next.
+template <class Real, class InputsOf>
+void correlate_run(const Correlation<Real>& job, const InputsOf& inputs_of, std::int64_t begin,
+                   std::int64_t end, Real* out) {
+  const auto in_spans = [&]<std::size_t... Lane>(std::index_sequence<Lane...> lanes) {
+    for (constexpr std::int64_t width = sizeof...(Lane); begin + width <= end; begin += width)
+      correlate_span(job, inputs_of, begin, out, lanes);
+  };
+  in_spans(std::make_index_sequence<widest_span<Real>>{});
+  in_spans(std::make_index_sequence<8>{});
+  in_spans(std::make_index_sequence<1>{});
+}
+
+/// Outputs of one slab whose windows reach past an edge.
+template <class Real>
+void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t begin,
+                    std::int64_t end, Real* out) {
+  if (begin >= end) return;
+  constexpr int width = widest_span<Real>;
+  const std::int64_t first_row = begin / job.inner;
+  const std::int64_t rows = (end - 1) / job.inner - first_row + 1;
+
+  // Short rows are laid end to end, so that a span takes several.
+  if (job.inner < width) {
+    thread_local std::vector<Real> padded;
+    padded.resize((rows + job.taps - 1) * job.inner);
+    for (std::int64_t row = 0; row < rows + job.taps - 1; ++row) {
+      const std::int64_t place = job.folded(job.start + first_row + row);
+      for (std::int64_t i = 0; i < job.inner; ++i)
+        padded[row * job.inner + i] = place == detail::outside ? job.constant : in[place * job.inner + i];
+    }
+    const auto inputs_of = [&, data = padded.data()](int tap, std::int64_t i) {
+      return data + (i + (tap - first_row) * job.inner);
+    };
+    return correlate_run(job, inputs_of, begin, end, out);
+  }
+
+  std::array<Real, width> constants;
+  constants.fill(job.constant);
+  std::vector<std::int64_t> places(rows + job.taps - 1);
+  for (std::int64_t i = 0; i < std::ssize(places); ++i) places[i] = job.folded(job.start + first_row + i);
+  for (std::int64_t row = first_row; row < first_row + rows; ++row) {
+    const auto inputs_of = [&](int tap, std::int64_t i) {
+      const std::int64_t place = places[row - first_row + tap];
+      return place == detail::outside ? constants.data() : in + (i + (place - row) * job.inner);
+    };
+    correlate_run(job, inputs_of, std::max(begin, row * job.inner),
+                  std::min(end, (row + 1) * job.inner), out);
+  }
+}
+
+/// Away from its edges a slab is one flat run, whichever axis is filtered.
+template <class Real>
+HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, std::int64_t begin, std::int64_t end) {
+  const std::int64_t size = job.length * job.inner;
+  for (std::int64_t slab = begin / size; slab * size < end; ++slab) {
+    const Real* in = job.in + slab * job.in_length * job.inner;
+    Real* out = job.out + slab * size;
+    const std::int64_t from = std::max<std::int64_t>(begin - slab * size, 0);
+    const std::int64_t to = std::min(end - slab * size, size);
+    const std::int64_t first = std::clamp(-job.start * job.inner, from, to);
+    const std::int64_t last =
+        std::clamp((job.in_length - job.start - job.taps + 1) * job.inner, first, to);
+    const auto inputs_of = [&](int tap, std::int64_t i) { return in + (i + (job.start + tap) * job.inner); };
+    correlate_edge(job, in, from, first, out);
+    correlate_run(job, inputs_of, first, last, out);
+    correlate_edge(job, in, last, to, out);
+  }
+}
+
+template <class Real>
+void correlate(const Chunk& chunk, const Correlation<Real>& job) {
+  chunk.parallel_for(job.outer * job.length * job.inner, 8192,
+                     [&](std::int64_t begin, std::int64_t end) { correlate_range(job, begin, end); });
+}
+
+}  // namespace
+
+void correlate_on_cpu(const Chunk& chunk, const Correlation<float>& job) { correlate(chunk, job); }
+void correlate_on_cpu(const Chunk& chunk, const Correlation<double>& job) { correlate(chunk, job); }
+
+}  // namespace headrace::kernels
