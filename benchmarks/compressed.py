@@ -1,18 +1,21 @@
 """The benchmarks of compressed files, on uint16 counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import disk
 import h5py
 import numpy as np
-from checks import Checks
+from checks import Checks, Reader
 from command import Command
 from library import Library
 from peers import Peers, rechunk_with_dask
 from table import Row, compare, judge
 
 TILES = "1,512,512"
+REPEATS = 16
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Compressed:
     command: Command
     library: Library
     peers: Peers
+    reader: Reader
     shape: tuple[int, ...]
     targets_apply: bool
 
@@ -29,7 +33,7 @@ class Compressed:
     def gzip(self) -> None:
         """stats, from shuffle and gzip"""
         source = self._make("--compress", "gzip", "--chunks", TILES)
-        checks = Checks(source)
+        checks = Checks(self.reader, source)
         ours = self.command.time(["stats", source], check=checks.printed_stats)
         library = self.peers.library
         peers = [
@@ -46,18 +50,40 @@ class Compressed:
     def bitshuffle(self) -> None:
         """stats, from bitshuffle and LZ4"""
         source = self._make("--compress", "bitshuffle-lz4", "--chunks", self._frames)
-        checks = Checks(source)
+        checks = Checks(self.reader, source)
         ours = self.command.time(["stats", source], check=checks.printed_stats)
         name = f"h5py + {self.peers.library}"
         peer = checks.time_peer(self.command, name, self.peers.stats_in_a_loop)
         self.peers.release()
         compare(ours, peer, None)
-        if self.peers.gpu:
-            compare(ours, self._ceiling("upload"), self._target(2))
+        if not self.peers.gpu:
+            return
+        on_cpu = ["stats", source, "--decode", "cpu"]
+        self.command.time(on_cpu, check=checks.printed_stats, name="decoded on the CPU")
+        link = self._ceiling("upload")
+        compare(ours, link, self._target(2))
+        compare(self._time_repeated(checks), link, self._target(2))
+
+    def _time_repeated(self, checks: Checks) -> Row:
+        """A virtual dataset that maps the file many times, and is larger than a GPU's memory."""
+        layout = h5py.VirtualLayout((REPEATS * self.shape[0], *self.shape[1:]), np.uint16)
+        for first in range(0, layout.shape[0], self.shape[0]):
+            source = h5py.VirtualSource(checks.source.name, "data", self.shape)
+            layout[first : first + self.shape[0]] = source
+        master = self.command.folder / "master.h5"
+        with h5py.File(master, "w") as file:
+            file.create_virtual_dataset("data", layout)
+
+        def check(found: Any) -> None:
+            checks.stats((found["min"], found["max"], found["sum"] / REPEATS))
+
+        command = replace(self.command, repeat=1, bytes=REPEATS * self.command.bytes)
+        return command.time(["stats", master], check=check, name=f"{command.bytes >> 30} GiB")
 
     def writing(self) -> None:
         """copy, to one file, to zstd, and to eight shards"""
-        source = self._make()
+        source = self._plain
+        disk.read_all(source)
         rows = {}
         ways: dict[str, list[str]] = {
             "one file": [],
@@ -68,7 +94,7 @@ class Compressed:
             rows[name] = self.command.time(
                 ["copy", source, "-o", self.destination, *options], name=name
             )
-            self._check_copy(source)
+            self._check_copy()
         compare(rows["zstd:1"], self._ceiling("encoding_zstd"), self._target(0.6))
         compare(rows["eight shards"], rows["one file"], self._target(1.3))
 
@@ -82,21 +108,25 @@ class Compressed:
         decoded = self.command.run(*job, "--plan")["passes"][0]["amplification"]
         judge(f"the plan decodes each storage chunk {decoded:.2f} times", 1, decoded == 1)
         ours = self.command.time(job)
-        self._check_copy(source)
+        self._check_copy()
         peer = self.command.time_other(
             "Dask's rechunk",
             lambda: rechunk_with_dask(source, self.destination),
             self.command.remove_outputs,
         )
-        self._check_copy(source)
+        self._check_copy()
         compare(ours, peer, self._target(10))
 
     @property
     def _frames(self) -> str:
         return f"1,{self.shape[1]},{self.shape[2]}"
 
-    def _make(self, *options: str) -> Path:
-        path = self.command.folder / "counts.h5"
+    @cached_property
+    def _plain(self) -> Path:
+        return self._make(name="plain.h5")
+
+    def _make(self, *options: str, name: str = "counts.h5") -> Path:
+        path = self.command.folder / name
         path.unlink(missing_ok=True)
         self.command.run(
             "generate", "--shape", self.shape, "--pattern", "counts", "-o", path, "--sync", *options
@@ -105,15 +135,8 @@ class Compressed:
         print(f"  {self.shape} uint16, stored in 1/{self.command.bytes / path.stat().st_size:.1f}")
         return path
 
-    def _check_copy(self, source: Path) -> None:
-        """Compares all of it, in slabs along the axis that cuts fewest of the copy's chunks."""
-        with h5py.File(source) as file, h5py.File(self.destination) as copy:
-            chunks = copy["data"].chunks or (1,)
-            whole = file["data"][()] if chunks[0] > 1 else file["data"]
-            axis = 1 if chunks[0] > 1 else 0
-            for first in range(0, self.shape[axis], 16):
-                slab = (slice(None),) * axis + (slice(first, first + 16),)
-                np.testing.assert_array_equal(copy["data"][slab], whole[slab])
+    def _check_copy(self) -> None:
+        self.reader.check_equal(self.destination, self._plain)
         self.command.remove_outputs()
 
     def _ceiling(self, name: str) -> Row:

@@ -1,6 +1,7 @@
 """Runs the benchmarks that are written in C++."""
 
 import json
+import os
 import statistics
 import subprocess
 from dataclasses import dataclass
@@ -28,7 +29,9 @@ class Library:
             *([str(self.traces / trace)] if self.traces and trace else []),
         ]
         rates: dict[str, list[float]] = {}
-        for run in json.loads(subprocess.check_output(line))["benchmarks"]:
+        # Arrays in huge pages are filled and pinned several times sooner.
+        environment = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+        for run in json.loads(subprocess.check_output(line, env=environment))["benchmarks"]:
             if run.get("error_occurred"):
                 raise RuntimeError(f"{run['name']}: {run['error_message']}")
             if run["run_type"] == "iteration":

@@ -2,13 +2,14 @@
 
 import argparse
 import math
+import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import disk
-from checks import Checks
+from checks import Checks, Reader
 from command import Command
 from compressed import Compressed
 from library import Library
@@ -22,7 +23,7 @@ MIN_TARGET_BYTES = 8 << 30
 
 
 class Benchmarks:
-    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+    def __init__(self, options: argparse.Namespace, folder: Path, reader: Reader) -> None:
         self.options = options
         self.source = folder / "in.h5"
         self.destination = folder / "out.h5"
@@ -39,7 +40,7 @@ class Benchmarks:
         )
         devices = [device["name"] for device in self.command.last_report()["devices"]]
         self.gpu = devices != ["cpu"]
-        self.checks = Checks(self.source)
+        self.checks = Checks(reader, self.source)
         self.peers = Peers(self.gpu)
         print(f"({shape}) float32 on {', '.join(devices)}; medians of {options.repeat}")
         self.targets_apply = self.gpu and self.bytes >= MIN_TARGET_BYTES
@@ -49,11 +50,11 @@ class Benchmarks:
         several = SeveralDevices(self.library, self.shape, gpus, self.targets_apply)
         self.heat, self.planes, self.scaling = several.heat, several.planes, several.scaling
         counts = (2 * options.planes, *PLANE)
-        files = Compressed(self.command, self.library, self.peers, counts, self.targets_apply)
+        files = Compressed(self.command, self.library, self.peers, reader, counts, self.targets_apply)
         self.gzip, self.bitshuffle = files.gzip, files.bitshuffle
         self.writing, self.sinograms = files.writing, files.sinograms
         steps = Steps(
-            self.command, self.library, self.peers, self.source, self.shape, self.targets_apply
+            self.command, self.library, self.peers, reader, self.source, self.shape, self.targets_apply
         )
         self.kernels, self.small_results = steps.kernels, steps.small_results
         self.sort, self.correction = steps.sort, steps.correction
@@ -161,8 +162,9 @@ def main() -> None:
     parser.add_argument("--bin", type=Path, default="build/release/bin")
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        benchmarks = Benchmarks(options, Path(folder))
+    # The workers are forked before CUDA or libhdf5 has any state.
+    with multiprocessing.Pool() as pool, tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        benchmarks = Benchmarks(options, Path(folder), Reader(pool))
         for name in options.only:
             benchmark = getattr(benchmarks, name)
             print(f"\n{benchmark.__doc__}", flush=True)

@@ -10,6 +10,7 @@ from typing import Any
 import disk
 import h5py
 import numpy as np
+from checks import Reader
 from command import Command
 from library import Library
 from peers import SIGMA, Peers, planes_in
@@ -23,6 +24,7 @@ class Steps:
     command: Command
     library: Library
     peers: Peers
+    reader: Reader
     source: Path
     shape: tuple[int, ...]
     targets_apply: bool
@@ -175,13 +177,7 @@ class Steps:
                 result[place] = binned.get() if self.peers.gpu else binned
 
     def _check_equal(self, theirs: Path, tolerance: float) -> None:
-        with h5py.File(self.destination) as file, h5py.File(theirs) as other:
-            found, expected = file["data"], other["data"]
-            np.testing.assert_equal(found.shape, expected.shape)
-            step = planes_in(found, CORRECTION_SLAB_BYTES)
-            for first in range(0, len(found), step):
-                part = np.s_[first : first + step]
-                np.testing.assert_allclose(found[part], expected[part], tolerance)
+        self.reader.check_equal(self.destination, theirs, tolerance)
         theirs.unlink()
         self.command.remove_outputs()
 

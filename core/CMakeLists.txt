@@ -8,11 +8,13 @@ headrace_layer(headrace_core
   src/devices.cpp
   src/dtype.cpp
   src/file/descriptor.cpp
+  src/file/mapped_copy.cpp
   src/file/reader.cpp
   src/file/writer.cpp
   src/grid.cpp
   src/host_memory.cpp
   src/index.cpp
+  src/long_copy.cpp
   src/runs.cpp
   src/text.cpp
   src/units.cpp)

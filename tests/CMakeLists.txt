@@ -17,7 +17,7 @@ function(headrace_tests layer)
   set_tests_properties(${layer} PROPERTIES TIMEOUT 600)
 endfunction()
 
-headrace_tests(core core/machine_test.cpp core/numbers_test.cpp)
+headrace_tests(core core/copy_test.cpp core/machine_test.cpp core/numbers_test.cpp)
 
 headrace_tests(scheduler
   scheduler/balance_test.cpp

@@ -2,6 +2,8 @@
 
 #include <headrace/detail/runs.hpp>
 
+#include "long_copy.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -38,6 +40,11 @@ Runs Runs::outer(int axes) const {
 }
 
 void Runs::copy(std::byte* to, const std::byte* from) const {
+  if (bytes >= long_copy_bytes) {
+    return for_each([&](std::int64_t to_offset, std::int64_t from_offset) {
+      copy_long(to + to_offset, from + from_offset, bytes);
+    });
+  }
   if (counts.rank() == 0) {
     std::memcpy(to, from, bytes);
     return;

@@ -47,6 +47,19 @@ TEST_P(Heat, FollowsItsFormulaInEveryRankAndMode) {
   }
 }
 
+TEST_P(Heat, FollowsItInRowsLongEnoughToBeAligned) {
+  for (int mode = 0; mode < 5; ++mode) {
+    const HeatOptions options{.steps = 5, .boundary = {static_cast<Boundary::Mode>(mode), 3}};
+    Dense<double> expected = noise({60, 530 + mode});
+    const auto array = heat(array_of(expected), options);
+    for (int step = 0; step < 5; ++step) expected = step_of(expected, options);
+    for (const std::int64_t budget : {MiB, 250 * KiB}) {
+      EXPECT_THAT(values_of(runtime({.device_memory = budget}, 1 + mode % 3), array),
+                  testing::Pointwise(testing::DoubleNear(1e-11), expected.values));
+    }
+  }
+}
+
 TEST_P(Heat, GivesTheSameBitsWhereverItsStateLies) {
   const Dense<double> wide = noise({40, 33, 70});
   const auto array =

@@ -55,6 +55,18 @@ TEST_P(Persisting, FallsBackToTheHostAndThenToScratchUntilRoomIsGivenBack) {
   EXPECT_THAT(place_of(one, one.persist(array_of(volume()))), EndsWith("on the devices"));
 }
 
+TEST_P(Persisting, CopiesNoChunkThatIsOneAlignedRunOnItsDevice) {
+  Runtime one = runtime();
+  const Array<int> kept = one.persist(array_of(volume()));
+  for (const std::int64_t planes : {8, 7}) {
+    Job job;
+    const auto again = job.persist(kept);
+    const Report report = one.run(job, in_chunks_of({planes, 20, 50}));
+    EXPECT_EQ(report.busy(Stage::exchange) == 0, planes == 8);
+    read_back(one, Array<int>(again.get()));
+  }
+}
+
 TEST_P(Persisting, KeepsScalarsAndEmptyArrays) {
   for (const Shape& shape : {Shape{}, Shape{3, 0}, Shape{1}}) {
     const auto dense = Dense<int>::of(shape, [](const Index&) { return 7; });

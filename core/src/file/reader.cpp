@@ -8,14 +8,14 @@
 #include <headrace/detail/file/reader.hpp>
 #include <headrace/detail/host_memory.hpp>
 
+#include "long_copy.hpp"
+#include "mapped_copy.hpp"
+
 namespace headrace::detail {
 namespace {
 
 /// Copying this many bytes takes about as long as one more system call.
 constexpr std::int64_t call_bytes = 8 * KiB;
-
-/// Shorter reads gain more from the cache's readahead than from bypassing it.
-constexpr std::int64_t min_direct_bytes = 256 * KiB;
 
 std::int64_t page_of(std::int64_t offset) { return offset - offset % page_bytes; }
 
@@ -36,14 +36,19 @@ Reader::Reader(int descriptor)
       direct_(open(("/proc/self/fd/" + std::to_string(descriptor)).c_str(),
                    O_RDONLY | O_DIRECT | O_CLOEXEC)),
       size_(cached_.status().st_size),
-      pages_(cached_.map(size_, PROT_READ)) {}
+      pages_(cached_.map(size_, PROT_READ)) {
+  if (pages_) madvise(pages_.get(), size_, MADV_HUGEPAGE);
+}
 
 void Reader::read(const Runs& runs, std::byte* to, std::int64_t offset,
                   std::span<std::byte> scratch) const {
   const std::optional<std::int64_t> span = span_in_file(runs);
   const bool fits = span && *span <= std::ssize(scratch) - 2 * page_bytes;
-  if (runs.counts.product() == 1 && !(fits && bypasses_cache(offset, runs.bytes)))
-    return cached_.read(offset, {to, to + runs.bytes});
+  if (runs.counts.product() == 1) {
+    const Way way = way_to(offset, runs.bytes);
+    if (way == Way::mapped && read_mapped(to, pages_.get() + offset, runs.bytes)) return;
+    if (way != Way::direct || !fits) return cached_.read(offset, {to, to + runs.bytes});
+  }
 
   // Runs that lie close together are fetched as one range, gaps and all.
   if (fits) return runs.copy(to, fetch(offset, *span, scratch));
@@ -61,7 +66,7 @@ void Reader::read(const Runs& runs, std::byte* to, std::int64_t offset,
 
 const std::byte* Reader::fetch(std::int64_t offset, std::int64_t bytes,
                                std::span<std::byte> scratch) const {
-  if (bypasses_cache(offset, bytes)) {
+  if (way_to(offset, bytes) == Way::direct) {
     const std::int64_t lead = offset - page_of(offset);
     const ssize_t count =
         pread(direct_.number(), scratch.data(), round_up(lead + bytes, page_bytes), offset - lead);
@@ -72,13 +77,14 @@ const std::byte* Reader::fetch(std::int64_t offset, std::int64_t bytes,
   return scratch.data();
 }
 
-bool Reader::bypasses_cache(std::int64_t offset, std::int64_t bytes) const {
-  if (bytes < min_direct_bytes || !direct_ || !pages_ || offset < 0 || offset > size_ - bytes)
-    return false;
+Reader::Way Reader::way_to(std::int64_t offset, std::int64_t bytes) const {
+  // Short reads gain more from the cache's readahead than from either other way.
+  if (bytes < long_copy_bytes || !pages_ || offset < 0 || offset > size_ - bytes) return Way::plain;
   // The middle page speaks for the range. Its ends may be cached by a neighbour's readahead.
   unsigned char state = 1;
   mincore(pages_.get() + page_of(offset + bytes / 2), 1, &state);
-  return state % 2 == 0;
+  if (state % 2 == 1) return Way::mapped;
+  return direct_ ? Way::direct : Way::plain;
 }
 
 }  // namespace headrace::detail

@@ -1,22 +1,16 @@
 #include <cerrno>
-#include <cstring>
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <headrace/detail/file/writer.hpp>
-#include <headrace/detail/host_memory.hpp>
 #include <headrace/detail/runs.hpp>
 
+#include "long_copy.hpp"
+#include "mapped_copy.hpp"
+
 namespace headrace::detail {
-namespace {
-
-/// Below this, changing the page tables costs more than waiting for the file's lock.
-constexpr std::int64_t min_mapped_bytes = 256 * KiB;
-
-}  // namespace
-
 Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes)
     : file_(file), offset_(offset) {
   const std::string action = "reserve " + format_bytes(bytes) + " on the disk";
@@ -30,18 +24,8 @@ Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes)
 
 void Writer::write(std::int64_t position, std::span<const std::byte> bytes) const {
   const std::int64_t offset = offset_ + position;
-  if (mapping_ && std::ssize(bytes) >= min_mapped_bytes) {
-    const std::int64_t lead = offset % page_bytes;
-    std::byte* pages = mapping_.get() + offset - lead;
-    // Faulting the pages in first takes one call, and gives an error where a store would get
-    // SIGBUS.
-    if (madvise(pages, lead + bytes.size(), MADV_POPULATE_WRITE) == 0) {
-      std::memcpy(pages + lead, bytes.data(), bytes.size());
-      // The pages stay dirty in the cache. Left mapped, one thread would unmap them all at the end.
-      madvise(pages, lead + bytes.size(), MADV_DONTNEED);
-      return;
-    }
-  }
+  const bool mapped = mapping_ && std::ssize(bytes) >= long_copy_bytes;
+  if (mapped && write_mapped(mapping_.get() + offset, bytes.data(), std::ssize(bytes))) return;
   file_.write(offset, bytes);
 }
 

@@ -16,17 +16,24 @@ Flight::Flight(const PassPlan& plan, Ports& ports, const Link& link, std::int64_
       link_(link),
       chunk_(chunk),
       lane_(lane),
-      schedule_(schedule_chunk(plan.graph, plan.grid[chunk], chunk)) {
+      schedule_(schedule_chunk(plan.graph, plan.grid[chunk], chunk)),
+      in_stores_(schedule_.buffers.size()) {
   Footprint needed = plan.footprint;
   needed.include(schedule_.footprint);
   if (needed.total(1) > plan.footprint.total(1)) {
     throw KernelError("a step's scratch or input_box gave another answer than during planning");
+  }
+  // Among several devices another may take the chunk over, and then both would write there.
+  for (std::size_t i = 0; i < graph_.outputs.size() && link.sharers == 1; ++i) {
+    if (const Store* store = graph_.outputs[i].held) use_in_place(*store, schedule_.stores[i]);
   }
 }
 
 void Flight::start_loads(Flight* previous) {
   for (const Schedule::Load& load : schedule_.loads) {
     const Graph::Vertex& vertex = graph_.vertices[load.vertex];
+    const bool resident = vertex.held && vertex.held->belongs_to(link_.run.resources);
+    if (resident && use_in_place(*vertex.held, load.buffer)) continue;
     const Block buffer = block(load.buffer);
     const auto [fresh, kept, from] =
         reuse(schedule_, load, previous ? &previous->schedule_ : nullptr);
@@ -34,7 +41,7 @@ void Flight::start_loads(Flight* previous) {
       previous->bequests_.push_back({buffer, kept, previous->block(from), vertex.node->shape, {}});
     }
     if (fresh.empty()) continue;
-    if (vertex.held && vertex.held->belongs_to(link_.run.resources)) {
+    if (resident) {
       exchange(Stage::read, *vertex.held, buffer, fresh);
       continue;
     }
@@ -61,7 +68,8 @@ void Flight::start_stores() {
     const Graph::Output& output = graph_.outputs[i];
     const Block buffer = block(schedule_.stores[i]);
     if (output.held) {
-      exchange(Stage::write, *output.held, buffer, buffer.box);
+      if (buffer.data != output.held->in_place(link_.station.number, buffer.box))
+        exchange(Stage::write, *output.held, buffer, buffer.box);
       continue;
     }
     transfers_.emplace_back(link_, chunk_, *output.target.sink, ports_.sinks[i], buffer,
@@ -82,8 +90,14 @@ void Flight::exchange(Stage direction, const Store& store, const Block& buffer, 
   }
 }
 
+bool Flight::use_in_place(const Store& store, int buffer) {
+  in_stores_[buffer] = store.in_place(link_.station.number, schedule_.buffers[buffer].box);
+  return in_stores_[buffer] != nullptr;
+}
+
 Block Flight::block(int buffer) const {
   const auto& [area, dtype, box, offset] = schedule_.buffers[buffer];
+  if (in_stores_[buffer]) return {in_stores_[buffer], dtype, box};
   if (area == Area::work) return {lane_.work + offset, dtype, box};
   return {(area == Area::input ? lane_.input : lane_.output) + offset, dtype, box};
 }

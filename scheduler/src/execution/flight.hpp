@@ -44,6 +44,9 @@ class Flight {
   /// Exchanges `box` of a buffer with the parts of a store that hold it.
   void exchange(Stage direction, const Store& store, const Block& buffer, const Box& box);
 
+  /// Lets a buffer be its part of a store, if that needs no copy.
+  bool use_in_place(const Store& store, int buffer);
+
   [[nodiscard]] Block block(int buffer) const;
   void gather(const Executor& executor, const Schedule::Gather& gather) const;
   void call(const Executor& executor, const Schedule::Call& call, StepState& state) const;
@@ -55,6 +58,7 @@ class Flight {
   std::int64_t chunk_;
   Lane lane_;
   Schedule schedule_;
+  std::vector<std::byte*> in_stores_;  ///< By buffer, for those that lie there rather than in the lane.
   std::vector<Assembly> bequests_;
   std::list<Transfer> transfers_;
 };

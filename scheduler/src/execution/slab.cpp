@@ -69,7 +69,7 @@ EventPtr Slab::launch(const Store& from, const Store& to, std::size_t padded,
     const Node& node = *stores_.iterated;
     executor.stop = link_.run.failure.token();
     for (const Block& input : std::span(inputs).first(padded)) {
-      pad(executor, input, regions_.valid, input.box, node.boundary);
+      pad(executor, input, regions_.valid, regions_.needed, node.boundary);
     }
     const std::vector<ConstBlock> windows(inputs.begin(), inputs.end());
     locate_errors<KernelError>([&] { return node.name; },

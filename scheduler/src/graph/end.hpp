@@ -30,6 +30,7 @@ struct End {
   Shape shape;
   DType dtype{};
   Layout layout;  ///< `storage_chunk` is empty or has the array's rank, and `offset` always has.
+  bool suits_a_gpu = false;  ///< Whether one decodes it faster than the host.
 
   int threads = 1;           ///< That are at it at once.
   std::int64_t buffers = 0;  ///< For decoded storage chunks. No fewer than the threads, if any.

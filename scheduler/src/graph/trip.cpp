@@ -5,6 +5,8 @@
 #include <headrace/detail/assembly.hpp>
 #include <headrace/detail/text.hpp>
 
+#include "storage/margins.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -37,17 +39,22 @@ struct Trip {
   }
 
   [[nodiscard]] Box input_box(const Box& output) const {
-    return grown(reach(output, steps - 1), iteration->halo);
+    return padded(reach(output, steps - 1));
+  }
+
+  /// Only whole rows are widened, since the rest would have to be read.
+  [[nodiscard]] Box padded(const Box& box) const {
+    const int last = box.rank() - 1;
+    return box.shape[last] == shape[last] ? with_aligned_rows(box, iteration->halo) : grown(box, iteration->halo);
   }
 
   [[nodiscard]] std::int64_t buffers() const { return std::min<std::int64_t>(steps - 1, 2); }
 
   [[nodiscard]] std::int64_t scratch(Shape chunk) const {
     for (int axis = 0; axis < chunk.rank(); ++axis) {
-      chunk[axis] =
-          std::min(chunk[axis] + 2 * margin(axis, steps - 1), shape[axis]) + 2 * margin(axis, 1);
+      chunk[axis] = std::min(chunk[axis] + 2 * margin(axis, steps - 1), shape[axis]);
     }
-    return buffers() * round_up(size_of(chunk, dtype), chunk_alignment);
+    return buffers() * round_up(size_of(padded(Box::whole(chunk)).shape, dtype), chunk_alignment);
   }
 
   void operator()(Chunk& chunk, std::span<const ConstBlock> given, const Block& output) const {

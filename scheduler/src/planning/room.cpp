@@ -13,7 +13,7 @@ namespace {
 std::int64_t kept_for_passes(std::int64_t room) { return std::min(room / 8, GiB); }
 
 std::int64_t plane_size(const Shape& shape, int axis, const Index& halo) {
-  const Box padded = grown(Box::whole(shape), halo);
+  const Box padded = Split::padded(Box::whole(shape), axis, halo);
   return shape.rank() > 0 ? padded.size() / padded.shape[axis] : 1;
 }
 

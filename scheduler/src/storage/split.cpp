@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "margins.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -67,6 +69,10 @@ std::optional<Split> Split::among(const Shape& shape, int axis, const Index& hal
   return split;
 }
 
+Box Split::padded(const Box& box, int axis, const Index& halo) {
+  return axis == box.rank() - 1 ? grown(box, halo) : with_aligned_rows(box, halo);
+}
+
 std::int64_t Split::planes(int slab) const {
   return shape.rank() > 0 ? slabs[slab].box.shape[axis] : 1;
 }
@@ -90,7 +96,7 @@ std::vector<Split::Delivery> Split::deliveries_from(int slab, Boundary::Mode mod
 
 Split::Regions Split::regions_of(int slab, Boundary::Mode mode) const {
   const Box& own = slabs[slab].box;
-  const Box all = padded(slab);
+  const Box all = grown(own, halo);
   const bool ring = mode == Boundary::Mode::wrap && slabs.size() > 1;
   const std::int64_t begin = own.origin[axis];
   const std::int64_t end = own.end(axis);
@@ -99,6 +105,7 @@ Split::Regions Split::regions_of(int slab, Boundary::Mode mode) const {
 
   Regions regions{ring ? between(own, axis, all.origin[axis], all.end(axis))
                        : intersection(all, Box::whole(shape)),
+                  all,
                   {between(own, axis, begin, first), between(own, axis, last, end)},
                   between(own, axis, first, last)};
   std::erase_if(regions.borders, [](const Box& border) { return border.empty(); });

@@ -36,6 +36,7 @@ struct Split {
   /// How one step covers a slab.
   struct Regions {
     Box valid;  ///< What is there once halos are delivered. The boundary gives the rest.
+    Box needed;  ///< The slab with its halo.
     std::vector<Box> borders;  ///< All that is sent, and all that needs what was received.
     Box interior;              ///< It may be empty.
   };
@@ -48,8 +49,9 @@ struct Split {
   static std::optional<Split> among(const Shape& shape, int axis, const Index& halo,
                                     const std::vector<Candidate>& candidates);
 
-  /// A slab with its halo.
-  [[nodiscard]] Box padded(int slab) const { return grown(slabs[slab].box, halo); }
+  /// What is stored for a box of the array: that, its halo and any unused ends of rows.
+  static Box padded(const Box& box, int axis, const Index& halo);
+  [[nodiscard]] Box padded(int slab) const { return padded(slabs[slab].box, axis, halo); }
 
   /// Of a slab. A scalar is one plane.
   [[nodiscard]] std::int64_t planes(int slab) const;

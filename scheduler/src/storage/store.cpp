@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <headrace/detail/host_memory.hpp>
+#include <headrace/detail/runs.hpp>
 
 #include "execution/failure.hpp"
 
@@ -15,6 +16,16 @@ std::string Store::name() const {
   constexpr std::array places{"on the devices", "in pinned memory", "in host memory",
                               "in a scratch file"};
   return fmt::format("{} {}", name_, places.at(static_cast<std::size_t>(site_.place)));
+}
+
+std::byte* Store::in_place(int device, const Box& box) const {
+  for (const Part& part : contents_.parts) {
+    if (part.number != device || !part.box.contains(box)) continue;
+    std::byte* first = part.block.address_of(box.origin);
+    const Runs runs = Runs::between(part.block.box.shape, box.shape, box.shape, dtype_);
+    if (runs.counts.rank() == 0 && (first - part.block.data) % device_alignment == 0) return first;
+  }
+  return nullptr;
 }
 
 Layout Store::layout() const {
@@ -44,7 +55,7 @@ void Store::swap(Store& other) noexcept {
 void Store::open_on_devices(const Resources& resources) {
   for (const auto& [number, box] : site_.split.slabs) {
     const std::shared_ptr<Device>& device = resources.devices[number];
-    Block block{nullptr, dtype_, grown(box, site_.split.halo)};
+    Block block{nullptr, dtype_, Split::padded(box, site_.split.axis, site_.split.halo)};
     Allocation memory;
     locate_errors<DeviceError>([&] { return name_ + " on " + device->info().name; },
                                [&] { memory = device->allocate(block.bytes()); });

@@ -39,6 +39,9 @@ class Store {
   Store(std::string name, const Shape& shape, DType dtype, Site site)
       : name_(std::move(name)), shape_(shape), dtype_(dtype), site_(std::move(site)) {}
 
+  /// Where kernels on a device can use a box as it lies. Null unless it is one aligned run there.
+  [[nodiscard]] std::byte* in_place(int device, const Box& box) const;
+
   /// With where it lies.
   [[nodiscard]] std::string name() const;
   [[nodiscard]] const Shape& shape() const { return shape_; }

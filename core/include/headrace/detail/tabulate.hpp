@@ -49,6 +49,7 @@ inline namespace HEADRACE_COMPILER {
 #ifdef __CUDACC__
 inline constexpr int tabulate_threads = 256;
 inline constexpr int tabulate_depth = 8;
+inline constexpr unsigned tabulate_line = 32;
 
 template <class Table>
 __global__ void __launch_bounds__(tabulate_threads)
@@ -56,21 +57,27 @@ __global__ void __launch_bounds__(tabulate_threads)
                     const __grid_constant__ Table table) {
   const std::int64_t row_index =
       std::int64_t{blockIdx.x / tiles_per_row} * blockDim.y + threadIdx.y;
-  if (row_index >= rows.count) return;
+  const unsigned length = blockDim.x * tabulate_depth;
+  const std::int64_t first = std::int64_t{blockIdx.x % tiles_per_row} * length;
+  const auto count = static_cast<unsigned>(rows.width - first < length ? rows.width - first : length);
+  if (row_index >= rows.count || threadIdx.x >= count + tabulate_line) return;
   const auto row = table.row(rows.start(row_index));
-  const std::int64_t first =
-      std::int64_t{blockIdx.x % tiles_per_row} * blockDim.x * tabulate_depth + threadIdx.x;
+
+  // Stores that straddle lines of the cache are much slower, so the tile is rotated until each
+  // warp's begin on one.
+  const unsigned turn = reinterpret_cast<std::uintptr_t>(row.out + first) / sizeof *row.out % tabulate_line;
+  const auto place = [&](int i) { return (threadIdx.x + i * blockDim.x - turn) & (length - 1); };
 
   // The compiler cannot tell inputs from the output, so it would finish each store before the
   // next load. Computing every value first keeps all of a thread's loads in flight together.
   decltype(row(first)) values[tabulate_depth];
 #pragma unroll
   for (int i = 0; i < tabulate_depth; ++i) {
-    if (const std::int64_t x = first + i * blockDim.x; x < rows.width) values[i] = row(x);
+    if (place(i) < count) values[i] = row(first + place(i));
   }
 #pragma unroll
   for (int i = 0; i < tabulate_depth; ++i) {
-    if (const std::int64_t x = first + i * blockDim.x; x < rows.width) row.out[x] = values[i];
+    if (place(i) < count) row.out[first + place(i)] = values[i];
   }
 }
 

@@ -9,8 +9,8 @@
 
 namespace headrace::detail {
 
-/// Reads runs of bytes from a file, on any number of threads at once. Long ranges that are not in
-/// the page cache bypass it, which is faster and evicts nothing.
+/// Reads runs of bytes from a file, on any number of threads at once. Long runs are copied from a
+/// mapping if they are in the page cache, and otherwise bypass it, which evicts nothing.
 class Reader {
  public:
   /// The descriptor stays open while the reader lives.
@@ -25,12 +25,14 @@ class Reader {
                                        std::span<std::byte> scratch) const;
 
  private:
-  [[nodiscard]] bool bypasses_cache(std::int64_t offset, std::int64_t bytes) const;
+  enum class Way : std::uint8_t { plain, mapped, direct };
+
+  [[nodiscard]] Way way_to(std::int64_t offset, std::int64_t bytes) const;
 
   DescriptorView cached_;
   Descriptor direct_;  ///< None where the file system has no direct reads.
   std::int64_t size_;
-  Mapping pages_;  ///< Never touched: it is there to ask which pages are cached.
+  Mapping pages_;
 };
 
 }  // namespace headrace::detail
