@@ -1,5 +1,6 @@
 """The benchmarks of compressed files, on uint16 counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,12 @@ import numpy as np
 from checks import Checks, Reader
 from command import Command
 from library import Library
-from peers import Peers, rechunk_with_dask
+from peers import Peers, Summary, rechunk_with_dask
 from table import Row, compare, judge
 
 TILES = "1,512,512"
 REPEATS = 16
+PEERS_PART = 16
 
 
 @dataclass
@@ -32,30 +34,27 @@ class Compressed:
 
     def gzip(self) -> None:
         """stats, from shuffle and gzip"""
-        source = self._make("--compress", "gzip", "--chunks", TILES)
-        checks = Checks(self.reader, source)
-        ours = self.command.time(["stats", source], check=checks.printed_stats)
-        library = self.peers.library
-        peers = [
-            checks.time_peer(self.command, f"h5py + {library}", self.peers.stats_in_a_loop),
-            checks.time_peer(self.command, f"Dask + {library}", self.peers.stats_with_dask),
-        ]
-        checks.time_peer(
-            self.command, f"zlib + {library}, tuned by hand", self.peers.gzip_stats_by_hand
+        options = ["--compress", "gzip", "--chunks", TILES]
+        source = self._make(*options)
+        ours = self.command.time(["stats", source], check=Checks(self.reader, source).printed_stats)
+        peers = self._time_peers(
+            options,
+            {
+                "h5py + {}": self.peers.stats_in_a_loop,
+                "Dask + {}": self.peers.stats_with_dask,
+                "zlib + {}, tuned by hand": self.peers.gzip_stats_by_hand,
+            },
         )
-        self.peers.release()
-        compare(ours, max(peers, key=lambda row: row.rate), None)
+        compare(ours, max(peers[:2], key=lambda row: row.rate), None)
         compare(ours, self._ceiling("inflating"), self._target(0.7))
 
     def bitshuffle(self) -> None:
         """stats, from bitshuffle and LZ4"""
-        source = self._make("--compress", "bitshuffle-lz4", "--chunks", self._frames)
+        options = ["--compress", "bitshuffle-lz4", "--chunks", self._frames]
+        source = self._make(*options)
         checks = Checks(self.reader, source)
         ours = self.command.time(["stats", source], check=checks.printed_stats)
-        name = f"h5py + {self.peers.library}"
-        peer = checks.time_peer(self.command, name, self.peers.stats_in_a_loop)
-        self.peers.release()
-        compare(ours, peer, None)
+        compare(ours, self._time_peers(options, {"h5py + {}": self.peers.stats_in_a_loop})[0], None)
         if not self.peers.gpu:
             return
         on_cpu = ["stats", source, "--decode", "cpu"]
@@ -63,6 +62,16 @@ class Compressed:
         link = self._ceiling("upload")
         compare(ours, link, self._target(2))
         compare(self._time_repeated(checks), link, self._target(2))
+
+    def _time_peers(self, options: list[str], peers: dict[str, Callable[[Path], Summary]]) -> list[Row]:
+        """They would take minutes, and have no target here, so they get a part of the array."""
+        shape = (self.shape[0] // PEERS_PART, *self.shape[1:])
+        command = replace(self.command, bytes=self.command.bytes // PEERS_PART)
+        part = replace(self, command=command, shape=shape)._make(*options, name="part.h5")
+        checks = Checks(self.reader, part)
+        rows = [checks.time_peer(command, name.format(self.peers.library), peer) for name, peer in peers.items()]
+        self.peers.release()
+        return rows
 
     def _time_repeated(self, checks: Checks) -> Row:
         """A virtual dataset that maps the file many times, and is larger than a GPU's memory."""

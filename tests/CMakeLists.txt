@@ -23,6 +23,7 @@ headrace_tests(scheduler
   scheduler/balance_test.cpp
   scheduler/checkup_test.cpp
   scheduler/chunk_kernels_test.cu
+  scheduler/coverage_test.cpp
   scheduler/exchange_test.cpp
   scheduler/failure_test.cpp
   scheduler/iterate_property_test.cu

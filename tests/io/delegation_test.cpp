@@ -46,8 +46,8 @@ int uploads_to_read(const std::string& method, Decode decode) {
 TEST(Delegation, FollowsTheOption) {
   EXPECT_EQ(uploads_to_read("bitshuffle-lz4", Decode::automatic), 0);
   EXPECT_GT(uploads_to_read("bitshuffle-lz4", Decode::cpu), 0);
-  EXPECT_GT(uploads_to_read("gzip", Decode::automatic), 0);
-  EXPECT_EQ(uploads_to_read("gzip", Decode::gpu), 0);
+  EXPECT_EQ(uploads_to_read("gzip", Decode::automatic), 0);
+  EXPECT_GT(uploads_to_read("none", Decode::gpu), 0);
 }
 
 TEST(Delegation, CannotBeDemandedOfTheCpu) {

@@ -1,6 +1,7 @@
 // Steps that take several passes, on small budgets. tests/cli compares all steps with NumPy.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include <headrace/calc.hpp>
@@ -67,6 +68,19 @@ TEST_P(GlobalSteps, FollowLocalOnes) {
   const AnyArray rows = take(median_filter(doubled, {1, 3}), std::vector<std::int64_t>{3, 0, 1});
   EXPECT_THAT(values_of(runtime(), Array<double>(project(rows, Statistic::median, {{1}}))),
               ElementsAre(34, 4, 14));
+}
+
+HEADRACE_ON_DEVICES(MedianFilter, "gpu");
+
+TEST_P(MedianFilter, GivesTheCpusBitsForEverySizeOfWindow) {
+  const Dense<int> ints = noise({9, 21, 70});
+  auto reals = Dense<float>::of(ints.shape, [&](const Index& at) { return ints[at]; });
+  reals.values[5000] = NAN;
+  for (const WindowSize& size : {WindowSize{1, 3, 3}, {3, 3, 3}, {1, 5, 3}, {5, 5, 5}, {3, 7, 7}}) {
+    const Array<float> medians(median_filter(array_of(reals), size));
+    EXPECT_THAT(values_of(runtime(), medians),
+                testing::Pointwise(testing::NanSensitiveFloatEq(), values_of(Runtime({.devices = "cpu"}), medians)));
+  }
 }
 
 HEADRACE_ON_DEVICES(Scan, "cpu", "test");

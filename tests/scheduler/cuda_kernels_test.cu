@@ -59,10 +59,13 @@ TEST_F(CudaKernels, ALaunchThatIsRefusedIsAnErrorAndTheRuntimeGoesOn) {
 
 TEST_F(CudaKernels, PointKernelsShareAJobBetweenAGpuAndTheCpu) {
   const auto sink = std::make_shared<DenseSink<int>>();
-  const Report report = Runtime({.devices = "0,cpu"})
-                            .write(doubled(array_of<int>({1, 2, 3, 4})), sink, in_chunks_of({1}));
+  Job job;
+  job.write(doubled(array_of<int>({1, 2, 3, 4})), sink);
+  Runtime runtime({.devices = "0,cpu"});
+  // Either may take over all of the other's chunks, so only the plan is sure to name both.
+  EXPECT_EQ(runtime.plan(job, in_chunks_of({1})).devices.size(), 2);
+  runtime.run(job, in_chunks_of({1}));
   EXPECT_THAT(sink->dense.values, ElementsAre(2, 4, 6, 8));
-  for (const Report::Device& device : report.devices) EXPECT_GT(device.chunks, 0);
 }
 
 TEST_F(CudaKernels, ThrustDrawsOnDeclaredScratch) {

@@ -103,7 +103,7 @@ TEST(PersistingOnTestDevices, LetsShortJobsAllocateNothingUntilTheRoomIsNeeded) 
 
 TEST(PersistingOnTestDevices, HoldsNothingAfterAFailure) {
   const auto device = std::make_shared<TestDevice>(0, [](TestDevice::Operation operation, int) {
-    if (operation == TestDevice::Operation::exchange) throw DeviceError("injected");
+    if (operation == TestDevice::Operation::launch) throw DeviceError("injected");
   });
   Runtime runtime({device}, {});
   EXPECT_THROW(runtime.persist(array_of(volume())), DeviceError);

@@ -144,12 +144,13 @@ std::int64_t claimed_bytes(Bytes in, Parameters parameters) {
 
 detail::Delegation delegation(Parameters parameters, std::size_t element_bytes) {
   const bool suits = parameters.at(2, 0) == element_bytes && static_cast<Method>(parameters.at(4, 0)) == Method::lz4;
-  return suits ? detail::Delegation::faster : detail::Delegation::impossible;
+  return suits ? detail::Delegation::complete : detail::Delegation::impossible;
 }
 
 void pack(Bytes in, std::size_t plain_bytes, Parameters parameters, io::Parcel& parcel) {
   Settings settings(parameters);
   if (settings.take_header(in) != plain_bytes) throw_corrupt();
+  parcel.preload(in);
   const auto items = [&](std::size_t bytes) { return static_cast<std::int64_t>(bytes / settings.size); };
   const std::size_t end =
       settings.for_each_block(plain_bytes, [&](std::size_t first, std::size_t bytes) {

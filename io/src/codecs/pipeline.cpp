@@ -72,11 +72,14 @@ detail::Delegation Pipeline::delegation(std::size_t element_bytes) const {
                : detail::Delegation::impossible;
 }
 
+bool Pipeline::fits(const io::Parcel& parcel) const {
+  return !find_codec(filters_[0].id)->on_device->keeps_size || parcel.can_hold(plain_bytes_);
+}
+
 void Pipeline::delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel& parcel) const {
   if ((skipped & 1) != 0) return parcel.add_elements(decode(stored, skipped, scratch, nullptr));
   const OnDevice& first = *find_codec(filters_[0].id)->on_device;
   std::byte* room = first.keeps_size ? parcel.room_for(plain_bytes_) : nullptr;
-  if (first.keeps_size && !room) return parcel.decline();
   first.pack(undo(stored, skipped | 1, scratch, room), plain_bytes_, {filters_[0].parameters}, parcel);
 }
 

@@ -48,7 +48,7 @@ Bytes transform(Bytes in, Room out, Parameters parameters) {
 }
 
 detail::Delegation delegation(Parameters parameters, std::size_t element_bytes) {
-  return element_bytes > 1 && parameters.at(0, 1) == element_bytes ? detail::Delegation::possible
+  return element_bytes > 1 && parameters.at(0, 1) == element_bytes ? detail::Delegation::faster
                                                                    : detail::Delegation::impossible;
 }
 

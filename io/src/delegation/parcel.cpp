@@ -26,6 +26,19 @@ Parcel::Parcel(const detail::Uplink& uplink, int element_bytes, bool big_endian)
 void Parcel::aim(const Placement& placement) {
   placement_ = placement;
   stored_placement_ = nullptr;
+  preloaded_ = {};
+}
+
+bool Parcel::can_hold(std::size_t bytes) const {
+  return bytes + (bytes / segment_bytes + 1) * sizeof(Segment) + 2 * sizeof(Placement) <= uplink_.slots.size();
+}
+
+void Parcel::preload(Bytes data) {
+  if (!can_hold(data.size()) || !room_for(data.size())) return;
+  std::byte* copy = take(data.size());
+  detail::Runs({std::ssize(data)}, {1}, {1}, 1).copy(copy, data.data());
+  preloaded_ = data;
+  preloaded_copy_ = copy;
 }
 
 std::byte* Parcel::room_for(std::size_t bytes) {
@@ -47,7 +60,7 @@ void Parcel::add_byte_planes(Bytes planes) {
 }
 
 void Parcel::add_lz4_bit_planes(Bytes block, std::int64_t first, std::int64_t count) {
-  const std::int64_t workspace = padded(block.size()) + count * manifest_.element_bytes;
+  const std::int64_t workspace = padded(block.size()) + fetch_bytes + count * manifest_.element_bytes;
   if (block.empty() || workspace > max_workspace_bytes) return decline();
   add(block, {nullptr, nullptr, first, 0, static_cast<int>(block.size())}, count, count);
   manifest_.workspace_bytes = std::max(manifest_.workspace_bytes, static_cast<int>(workspace));
@@ -64,9 +77,8 @@ void Parcel::send() {
 
 void Parcel::add(Bytes data, Segment whole, std::int64_t count, std::int64_t length) {
   if (count == 0) return;
-  if (!make_room(data.size(), ceil_div(count, length))) return decline();
-  std::byte* stored = take(data.size());
-  if (stored != data.data()) std::memcpy(stored, data.data(), data.size());
+  const std::byte* stored = store(data, ceil_div(count, length));
+  if (!stored) return decline();
 
   whole.placement = stored_placement_;
   for (std::int64_t done = 0; done < count; done += length, ++manifest_.count) {
@@ -75,6 +87,16 @@ void Parcel::add(Bytes data, Segment whole, std::int64_t count, std::int64_t len
     segment.first += done;
     segment.count = static_cast<int>(std::min(length, count - done));
   }
+}
+
+const std::byte* Parcel::store(Bytes data, std::size_t segments) {
+  // Making room may send the preloaded copy away.
+  if (!preloaded_.empty() && make_room(0, segments) && !preloaded_.empty())
+    return preloaded_copy_ + (data.data() - preloaded_.data());
+  if (!make_room(data.size(), segments)) return nullptr;
+  std::byte* copy = take(data.size());
+  if (copy != data.data()) std::memcpy(copy, data.data(), data.size());
+  return copy;
 }
 
 bool Parcel::make_room(std::size_t bytes, std::size_t segments) {
@@ -96,6 +118,7 @@ void Parcel::clear() {
   front_ = uplink_.slots.data();
   back_ = reinterpret_cast<Segment*>(front_ + uplink_.slots.size());
   stored_placement_ = nullptr;
+  preloaded_ = {};
   manifest_.count = 0;
   manifest_.workspace_bytes = 0;
   manifest_.corrupt = new (take(sizeof(bool))) bool(false);

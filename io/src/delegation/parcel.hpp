@@ -21,6 +21,11 @@ class Parcel {
   /// Begins a storage chunk.
   void aim(const Placement& placement);
 
+  [[nodiscard]] bool can_hold(std::size_t bytes) const;
+
+  /// Copies in one go, if there is room, the storage chunk whose parts are added next.
+  void preload(Bytes data);
+
   /// Where data that is added next needs no copy. Null if the slots cannot hold so much.
   std::byte* room_for(std::size_t bytes);
 
@@ -41,6 +46,9 @@ class Parcel {
   /// Adds the data, and cuts `whole` into segments of at most `length` elements.
   void add(Bytes data, Segment whole, std::int64_t count, std::int64_t length);
 
+  /// Where the data lies in the slots, with room for its segments. Null if there is none.
+  const std::byte* store(Bytes data, std::size_t segments);
+
   /// Sends what is waiting if need be, and stores the placement unless the slots hold it.
   bool make_room(std::size_t bytes, std::size_t segments);
   std::byte* take(std::size_t bytes);
@@ -54,6 +62,8 @@ class Parcel {
   Segment* back_ = nullptr;
   std::optional<Placement> placement_;
   const Placement* stored_placement_ = nullptr;
+  Bytes preloaded_;
+  const std::byte* preloaded_copy_ = nullptr;
   bool declined_ = false;
 };
 

@@ -112,12 +112,13 @@ HEADRACE_HD void decode(Team team, const Manifest& manifest, const Segment& segm
     });
   }
 
-  const auto* __restrict__ block = reinterpret_cast<const Fetch*>(segment.data);
-  const int fetches = (segment.lz4_bytes + fetch_bytes - 1) / fetch_bytes;
+  const int lead = static_cast<int>(reinterpret_cast<std::uintptr_t>(segment.data) % fetch_bytes);
+  const auto* __restrict__ block = reinterpret_cast<const Fetch*>(segment.data - lead);
+  const int fetches = (lead + segment.lz4_bytes + fetch_bytes - 1) / fetch_bytes;
   for (int i = team.lane; i < fetches; i += Team::size) workspace[i] = block[i];
   team.sync();
   auto* planes = reinterpret_cast<std::uint8_t*>(workspace + fetches);
-  if (!decode_lz4(team, reinterpret_cast<const std::uint8_t*>(workspace), segment.lz4_bytes, planes,
+  if (!decode_lz4(team, reinterpret_cast<const std::uint8_t*>(workspace) + lead, segment.lz4_bytes, planes,
                   segment.count * static_cast<int>(sizeof(Word)))) {
     *manifest.corrupt = true;
     return;

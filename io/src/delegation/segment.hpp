@@ -28,7 +28,7 @@ struct alignas(16) Segment {
   int byte_pitch = 0;
 };
 
-/// Data is fetched in units of this many bytes, so it is aligned and padded to them.
+/// LZ4 blocks are fetched in aligned units of this many bytes.
 inline constexpr int fetch_bytes = 16;
 
 /// Every GPU gives a block 48 KiB of shared memory unasked, and the placement takes some.

@@ -37,7 +37,7 @@ struct RuntimeOptions {
   std::optional<std::int64_t> host_memory{};
   /// The part of the host budget that may be pinned. With none, copies are from pageable memory.
   std::optional<std::int64_t> pinned_memory{};
-  /// The threads that read and write. By default, seven for every eight cores.
+  /// The threads that read and write. By default, one for each core.
   std::optional<int> threads{};
   /// Where arrays that fit neither budget are kept. By default, the folder for temporary files.
   std::optional<std::filesystem::path> scratch{};

@@ -33,6 +33,11 @@ struct Link {
     return run.overlap == Overlap::both_ways ? *station.download : *station.upload;
   }
 
+  [[nodiscard]] Stream& feed(const IoThread& thread) const {
+    if (run.overlap != Overlap::both_ways) return *station.upload;
+    return *station.feeds[thread.number % station.feeds.size()];
+  }
+
   /// Waits for an operation of the device's, and adds it to the report.
   // NOLINTNEXTLINE(modernize-use-nodiscard): few callers need the time that it took.
   Clock::duration finish(Stage stage, std::int64_t number, const Event& event) const {

@@ -20,13 +20,15 @@ void Recorder::time_pass(const void* task, const std::function<void()>& pass) {
 }
 
 void Recorder::add_span(const Label& label, int sharers, Interval interval) {
-  const auto& [stage, track, chunk, incoming] = label;
-  const double begin = seconds_at(interval.begin);
-  const double end = seconds_at(interval.end);
   const std::scoped_lock lock(mutex_);
-  // The two halves of an exchange through the host overlap, so only one is counted.
-  if (!incoming) report_.busy_seconds[static_cast<std::size_t>(stage)] += (end - begin) / sharers;
-  if (options_.trace) report_.timeline.push_back({stage, track, chunk, begin, end, incoming});
+  tracks_[{label.stage, label.track, label.incoming}].add(interval, [&](Interval part) {
+    const auto& [stage, track, chunk, incoming] = label;
+    const double begin = seconds_at(part.begin);
+    const double end = seconds_at(part.end);
+    // The two halves of an exchange through the host overlap, so only one is counted.
+    if (!incoming) report_.busy_seconds[static_cast<std::size_t>(stage)] += (end - begin) / sharers;
+    if (options_.trace) report_.timeline.push_back({stage, track, chunk, begin, end, incoming});
+  });
 }
 
 void Recorder::add_bytes(std::int64_t read, std::int64_t written) {

@@ -4,10 +4,13 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <tuple>
 
 #include <headrace/detail/device.hpp>
 #include <headrace/options.hpp>
 #include <headrace/report.hpp>
+
+#include "coverage.hpp"
 
 namespace headrace::detail {
 
@@ -30,6 +33,7 @@ class Recorder {
   /// Runs one pass, and counts its time and its spans with the earlier ones of the same `task`.
   void time_pass(const void* task, const std::function<void()>& pass);
 
+  /// What overlaps an earlier span of the same stage and track is left out.
   /// @param sharers how many threads or devices could have done this stage's work side by side.
   void add_span(const Label& label, int sharers, Interval interval);
 
@@ -52,6 +56,7 @@ class Recorder {
   const RunOptions& options_;
   std::map<const void*, std::size_t> timing_of_task_;
   std::map<std::pair<int, int>, Report::Traffic> exchanges_;
+  std::map<std::tuple<Stage, int, bool>, Coverage> tracks_;
 
   std::mutex progress_mutex_;  ///< Apart, so that a slow callback holds up no I/O thread.
   Progress progress_;

@@ -7,6 +7,12 @@
 #include "failure.hpp"
 
 namespace headrace::detail {
+namespace {
+
+/// With the other three they fill the eight queues that CUDA gives a GPU by default.
+constexpr std::size_t gpu_feeds = 5;
+
+}  // namespace
 
 Station::Station(std::shared_ptr<Device> opened, int place, std::shared_ptr<Meter> meter)
     : device(std::move(opened)), number(place), meter_(std::move(meter)) {
@@ -16,7 +22,8 @@ Station::Station(std::shared_ptr<Device> opened, int place, std::shared_ptr<Mete
                                upload = device->make_stream(StreamUse::copies);
                                download = device->make_stream(StreamUse::copies);
                                compute = device->make_stream(StreamUse::kernels);
-                               for (auto& decoder : decoders) decoder = device->make_stream(StreamUse::copies);
+                               feeds.resize(info().gpu ? gpu_feeds : 2);
+for (auto& feed : feeds) feed = device->make_stream(StreamUse::copies);
                              });
 }
 
@@ -27,7 +34,7 @@ void Station::bind() const {
 
 void Station::drain() const noexcept {
   for (Stream* stream : {upload.get(), download.get(), compute.get()}) stream->drain();
-  for (const auto& decoder : decoders) decoder->drain();
+  for (const auto& feed : feeds) feed->drain();
 }
 
 std::byte* Station::workspace(std::int64_t bytes) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -37,8 +36,9 @@ class Station {
   std::unique_ptr<Stream> upload;
   std::unique_ptr<Stream> download;  ///< Also carries what is sent to other devices.
   std::unique_ptr<Stream> compute;
-  /// For kernels that fetch and decode. One launch fills neither a GPU nor its link.
-  std::array<std::unique_ptr<Stream>, 4> decoders;
+  /// Carry what the I/O threads send, and the kernels that decode it. On one stream the link would
+  /// idle around each piece's events.
+  std::vector<std::unique_ptr<Stream>> feeds;
 
  private:
   std::shared_ptr<Meter> meter_;

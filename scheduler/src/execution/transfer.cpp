@@ -26,7 +26,7 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, P
     copies_ = {enqueue(Stage::upload, *link.station.upload, buffer, array, part)};
     return;
   }
-  const Delegator* delegator = delegator_of(source);
+  const Delegator* delegator = delegates(port.end()) ? dynamic_cast<const Delegator*>(&source) : nullptr;
   start_errands(part, &port.end(), [=, this, &source, &port](const Errand& errand, IoThread& thread) {
     Port::Visit visit(port, errand.box, thread.scratch);
     bool done = false;
@@ -119,23 +119,18 @@ void Transfer::start_errands(const Box& box, const End* end, Run run) {
   pool.submit(batch_);
 }
 
-const Delegator* Transfer::delegator_of(const Source& source) const {
+bool Transfer::delegates(const End& source) const {
   const Decode wish = link_.run.resources.decode;
-  const auto* delegator = dynamic_cast<const Delegator*>(&source);
-  if (!delegator || wish == Decode::cpu ||
-      !link_.station.info().reaches_slots(link_.run.pool.pinned()))
-    return nullptr;
-  const Delegation enough = wish == Decode::gpu ? Delegation::possible : Delegation::faster;
-  return delegator->delegation() >= enough ? delegator : nullptr;
+  return wish != Decode::cpu &&
+         source.delegation >= (wish == Decode::gpu ? Delegation::possible : Delegation::faster) &&
+         link_.station.info().reaches_slots(link_.run.pool.pinned());
 }
 
 Uplink Transfer::uplink_for(IoThread& thread) const {
-  const auto& decoders = link_.station.decoders;
-  Stream& stream = *decoders.at(thread.number % decoders.size());
-  const int sharers = link_.sharers * static_cast<int>(decoders.size());
-  return {thread.whole_ring(), [this, &stream, sharers](std::function<void(const Executor&)> kernels) {
-            link_.run.recorder.add_span(label_, sharers, stream.launch(std::move(kernels))->result());
-          }};
+  const auto run = [this, &thread](std::function<void(const Executor&)> kernels) {
+    link_.finish(Stage::upload, label_.chunk, *link_.feed(thread).launch(std::move(kernels)));
+  };
+  return {thread.whole_ring(), run};
 }
 
 void Transfer::load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit) {
@@ -145,7 +140,7 @@ void Transfer::load(const Source& source, std::size_t piece, IoThread& thread, P
   on_host(Stage::read, source.name(), box, thread, [&] { visit.read(source, host); });
   if (!slot) return;
   // The reader enqueues its own copy: slots come free too often to wake another thread for each.
-  copies_[piece] = slot->upload = enqueue(Stage::upload, *link_.station.upload, buffer_, host, box);
+  copies_[piece] = slot->upload = enqueue(Stage::upload, link_.feed(thread), buffer_, host, box);
 }
 
 void Transfer::store(Sink& sink, std::size_t piece, IoThread& thread, Port::Visit& visit) {

@@ -57,8 +57,8 @@ class Transfer {
   template <class Run>
   void start_errands(const Box& box, const End* end, Run run);
 
-  /// Null unless the device is to share in decoding the source.
-  [[nodiscard]] const Delegator* delegator_of(const Source& source) const;
+  /// Whether the device is to share in decoding.
+  [[nodiscard]] bool delegates(const End& source) const;
   [[nodiscard]] Uplink uplink_for(IoThread& thread) const;
 
   void load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit);

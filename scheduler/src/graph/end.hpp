@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <headrace/detail/delegator.hpp>
 #include <headrace/sink.hpp>
 #include <headrace/source.hpp>
 
@@ -31,6 +32,7 @@ struct End {
   DType dtype{};
   Layout layout;  ///< `storage_chunk` is empty or has the array's rank, and `offset` always has.
   bool suits_a_gpu = false;  ///< Whether one decodes it faster than the host.
+  Delegation delegation = Delegation::impossible;
 
   int threads = 1;           ///< That are at it at once.
   std::int64_t buffers = 0;  ///< For decoded storage chunks. No fewer than the threads, if any.

@@ -14,7 +14,7 @@ namespace headrace::detail {
 namespace {
 
 /// Launches, waits and the idle threads at a transfer's end, in the units of `Traffic::cost`.
-constexpr double cost_per_chunk = 2 * MiB;
+constexpr double cost_per_chunk = 4 * MiB;
 
 /// A larger array is planned as if it were a succession of arrays of this size. Its chunks, and so
 /// its peak memory, then stop growing with it.
@@ -89,10 +89,13 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const auto schedule_of = [&](std::int64_t number) {
     return schedule_chunk(graph_, grid[number], number);
   };
-  const auto cost_of = [&](const Schedule& schedule, const Schedule* previous) {
+  const auto traffic_of = [&](const Schedule& schedule, const Schedule* previous) {
     Traffic traffic;
     traffic.add(graph_, schedule, previous);
-    return traffic.cost(machine_.gpu);
+    return traffic;
+  };
+  const auto cost_of = [&](const Schedule& schedule, const Schedule* previous) {
+    return traffic_of(schedule, previous).cost(machine_.gpu);
   };
 
   Index middle = grid.counts();
@@ -118,10 +121,13 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
 
   const double share = static_cast<double>(grid[grid.number_of(middle)].size()) /
                        static_cast<double>(graph_.shape.product());
-  const double work = std::max(cost_of(typical, nullptr) / share - saved, 0.0);
+  const Traffic traffic = traffic_of(typical, nullptr);
+  const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
+  // The floor keeps a job that moves nothing from taking all of the memory.
+  const double exposed = std::clamp(traffic.transfer_cost(machine_.gpu) / share - saved, work / 16, work);
   // Nothing overlaps the first chunk's load or the last one's store, and devices end a chunk apart.
   const double horizons = std::max(1.0, static_cast<double>(graph_.array_bytes()) / horizon_bytes);
-  const double idle = work * share * machine_.devices * horizons;
+  const double idle = (exposed + work * (machine_.devices - 1)) * share * horizons;
   return {grid_of(chunk, sweep), lanes, footprint.total(lanes),
           work + idle + chunks * cost_per_chunk};
 }

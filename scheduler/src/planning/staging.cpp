@@ -24,8 +24,7 @@ constexpr int max_threads = 1024;
 std::int64_t Staging::scratch_bytes() const { return slot_bytes + 2 * page_bytes; }
 
 Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, int cores, bool gpu) {
-  // The cores left over keep the devices' threads from waiting behind the readers.
-  const int threads = options.threads.value_or(std::clamp(cores - cores / 8, 2, 32));
+  const int threads = options.threads.value_or(std::clamp(cores, 2, 32));
   if (threads < 1 || threads > max_threads) {
     throw UsageError(fmt::format("a run has 1 to {} I/O threads, not {}", max_threads, threads));
   }

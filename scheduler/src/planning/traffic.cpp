@@ -10,6 +10,7 @@ namespace {
 
 // Rough figures for cached files. They only have to rank chunk shapes.
 constexpr double cost_per_decoded_byte = 4;
+constexpr double cost_per_delegated_byte = 0.4;
 constexpr double cost_per_written_byte = 3;
 constexpr double cost_per_encoded_byte = 8;
 constexpr double cost_per_read_run = 16 * KiB;
@@ -69,25 +70,33 @@ double bytes_on_device(const Graph& graph, const Schedule& schedule) {
   return bytes;
 }
 
+/// A part of an array on the devices is used as it lies only if it is one run.
+void add_copy(Traffic& traffic, const End& held, const Schedule::Buffer& buffer) {
+  if (runs_in(held, buffer.box) > 1) traffic.on_device += static_cast<double>(buffer.bytes());
+}
+
 }  // namespace
 
 void Traffic::add(const Graph& graph, const Schedule& schedule, const Schedule* previous) {
   for (const Schedule::Load& load : schedule.loads) {
     const Box fresh = reuse(schedule, load, previous).fresh;
     const Graph::Vertex& source = graph.vertices[load.vertex];
+    if (source.held) add_copy(*this, source.end, schedule.buffers[load.buffer]);
     if (fresh.empty() || source.held) continue;
     const auto bytes = static_cast<double>(fresh.size() * size_of(source.node->dtype));
     const double whole_bytes = bytes_to_decode(source.end, load.vertex, fresh, previous);
     read += bytes;
     touched += source.end.layout.decoded_whole ? whole_bytes : bytes;
     decoded += whole_bytes * idleness(source.end, fresh);
+    if (source.end.delegation == Delegation::complete && source.end.cut_by(fresh) == 0) delegable += whole_bytes;
     (source.end.layout.in_memory ? memory_runs : read_runs) += runs_in(source.end, fresh);
   }
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     const Graph::Output& output = graph.outputs[i];
     const Node& array = *graph.vertices[output.vertex].node;
-    if (array.partial_bytes > 0 || output.held) continue;
     const Schedule::Buffer& buffer = schedule.buffers[schedule.stores[i]];
+    if (output.held) add_copy(*this, output.end, buffer);
+    if (array.partial_bytes > 0 || output.held) continue;
     const auto bytes = static_cast<double>(buffer.bytes());
     const End& end = output.end;
     written += bytes;
@@ -99,11 +108,15 @@ void Traffic::add(const Graph& graph, const Schedule& schedule, const Schedule* 
 }
 
 double Traffic::cost(bool on_gpu) const {
-  return read + decoded * cost_per_decoded_byte + read_runs * cost_per_read_run +
+  return transfer_cost(on_gpu) + on_device * (on_gpu ? cost_per_gpu_byte : cost_per_cpu_byte);
+}
+
+double Traffic::transfer_cost(bool on_gpu) const {
+  const double delegated = on_gpu ? delegable : 0;
+  return read - delegated + delegated * cost_per_delegated_byte + (decoded - delegated) * cost_per_decoded_byte + read_runs * cost_per_read_run +
          written_to_memory + (written - written_to_memory) * cost_per_written_byte +
          encoded * cost_per_encoded_byte + write_runs * cost_per_write_run +
-         memory_runs * cost_per_memory_run +
-         on_device * (on_gpu ? cost_per_gpu_byte : cost_per_cpu_byte);
+         memory_runs * cost_per_memory_run;
 }
 
 }  // namespace headrace::detail

@@ -9,6 +9,7 @@ struct Traffic {
   double read = 0;
   double touched = 0;  ///< What is read, or decoded if storage chunks are decoded whole.
   double decoded = 0;  ///< With what idle threads could have done meanwhile, as is `encoded`.
+  double delegable = 0;  ///< The part of `decoded` that a GPU would take off the host.
   double read_runs = 0;
   double written = 0;
   double encoded = 0;
@@ -22,6 +23,9 @@ struct Traffic {
 
   /// The time that it takes, in units of the time to read and upload one byte.
   [[nodiscard]] double cost(bool on_gpu) const;
+
+  /// The part of that which is spent off the device.
+  [[nodiscard]] double transfer_cost(bool on_gpu) const;
 };
 
 }  // namespace headrace::detail

@@ -18,7 +18,12 @@ struct Uplink {
   std::function<void(std::function<void(const Executor&)>)> run;
 };
 
-enum class Delegation : std::uint8_t { impossible, possible, faster };
+enum class Delegation : std::uint8_t {
+  impossible,
+  possible,
+  faster,
+  complete,  ///< Faster, and the host is left only to read.
+};
 
 /// A source's way to leave the last of its decoding to a device.
 class Delegator {
