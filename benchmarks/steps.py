@@ -48,7 +48,7 @@ class Steps:
             ("median_5", ndimage.median_filter, 5, 4),
         ]:
             # CuPy compiles a kernel on its first use.
-            function(data[:8, :64, :64], parameter)
+            function(data if self.peers.gpu else data[:8, :64, :64], parameter)
             work = functools.partial(wait_for, function, parameter)
             seconds = median_seconds(work, self.command.repeat, before=lambda: None)
             peer = Row(f"{self.peers.library}'s {name}", data.nbytes / seconds / 1e9).show()

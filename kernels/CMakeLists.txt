@@ -23,6 +23,8 @@ headrace_layer(headrace_kernels
   src/slice.cu
   src/sort/blocks.cu
   src/sort/buckets.cpp
+  src/sort/cuts_from_devices.cu
+  src/sort/cuts_from_host.cpp
   src/sort/sort.cpp
   src/stats.cu
   src/stats_on_cpu.cpp

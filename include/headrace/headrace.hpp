@@ -26,6 +26,7 @@
 #include <headrace/passes.hpp>
 #include <headrace/percentiles.hpp>
 #include <headrace/project.hpp>
+#include <headrace/rearrangement.hpp>
 #include <headrace/reduce.hpp>
 #include <headrace/rescale.hpp>
 #include <headrace/runtime.hpp>

@@ -49,8 +49,9 @@ void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t b
   const std::int64_t first_row = begin / job.inner;
   const std::int64_t rows = (end - 1) / job.inner - first_row + 1;
 
-  // Short rows are laid end to end, so that a span takes several.
-  if (job.inner < width) {
+  // Short rows are laid end to end, so that a span takes several. No budget counts that copy.
+  constexpr std::int64_t max_padding = 1 << 15;
+  if (job.inner < width && job.taps * job.inner <= max_padding) {
     thread_local std::vector<Real> padded;
     padded.resize((rows + job.taps - 1) * job.inner);
     for (std::int64_t row = 0; row < rows + job.taps - 1; ++row) {
@@ -66,11 +67,9 @@ void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t b
 
   std::array<Real, width> constants;
   constants.fill(job.constant);
-  std::vector<std::int64_t> places(rows + job.taps - 1);
-  for (std::int64_t i = 0; i < std::ssize(places); ++i) places[i] = job.folded(job.start + first_row + i);
   for (std::int64_t row = first_row; row < first_row + rows; ++row) {
     const auto inputs_of = [&](int tap, std::int64_t i) {
-      const std::int64_t place = places[row - first_row + tap];
+      const std::int64_t place = job.folded(job.start + row + tap);
       return place == detail::outside ? constants.data() : in + (i + (place - row) * job.inner);
     };
     correlate_run(job, inputs_of, std::max(begin, row * job.inner),

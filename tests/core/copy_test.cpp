@@ -28,6 +28,17 @@ TEST(LongCopy, MovesExactlyItsBytesAtAnyAlignment) {
   }
 }
 
+TEST(Reader, NoticesACutWithinTheLastPage) {
+  const TemporaryFolder folder;
+  const detail::Descriptor file(folder / "data", O_RDWR | O_CREAT);
+  std::vector<std::byte> buffer(MiB);
+  std::vector<std::byte> scratch(64 * KiB);
+  file.write(0, buffer);
+  const detail::Reader reader(file.number());
+  ASSERT_EQ(ftruncate(file.number(), MiB - 1), 0);
+  EXPECT_THAT([&] { reader.read({{MiB}, {1}, {1}, 1}, buffer.data(), 0, scratch); }, Throws<IoError>("it is truncated"));
+}
+
 // A mapped page that is cut off during the copy raises SIGBUS.
 TEST(Reader, SurvivesAFileThatIsTruncatedUnderIt) {
   constexpr std::int64_t bytes = 16 * MiB;

@@ -42,6 +42,19 @@ TEST_P(GlobalSteps, SortAndPercentilesAgree) {
   }
 }
 
+TEST_P(GlobalSteps, SortExchangesItsBucketsIfTheDevicesHoldAll) {
+  const Dense<int> dense = noise({50'003});
+  for (const int divisor : {1, 30'000, 1'000'000}) {
+    auto values = Dense<double>::of(dense.shape, [&](const Index& at) { return dense[at] / divisor; });
+    const auto sink = std::make_shared<DenseSink<double>>();
+    const Report report = runtime({.device_memory = MiB}, 3).write(sort(array_of(values)), sink);
+    std::ranges::sort(values.values);
+    EXPECT_TRUE(sink->dense.values == values.values) << divisor;
+    EXPECT_EQ(report.bytes_read, 8 * dense.shape[0]);
+    EXPECT_GT(report.exchange_bytes, 0);
+  }
+}
+
 TEST_P(GlobalSteps, HistogramsCountFewBinsOrMany) {
   const Array<int> array = array_of(Dense<int>::counting({100'000}));
   for (const int bins : {10, 20'000}) {

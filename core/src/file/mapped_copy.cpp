@@ -21,6 +21,7 @@ struct sigaction earlier_action;
 void on_bus_error(int signal, siginfo_t* info, void* context) {
   if (sigjmp_buf* jump = way_out; jump && info->si_code > 0) siglongjmp(*jump, 1);
   if ((earlier_action.sa_flags & SA_SIGINFO) != 0) return earlier_action.sa_sigaction(signal, info, context);
+  if (const auto handler = earlier_action.sa_handler; handler != SIG_DFL && handler != SIG_IGN) return handler(signal);
   sigaction(signal, &earlier_action, nullptr);
   raise(signal);
 }

@@ -46,7 +46,10 @@ void Reader::read(const Runs& runs, std::byte* to, std::int64_t offset,
   const bool fits = span && *span <= std::ssize(scratch) - 2 * page_bytes;
   if (runs.counts.product() == 1) {
     const Way way = way_to(offset, runs.bytes);
-    if (way == Way::mapped && read_mapped(to, pages_.get() + offset, runs.bytes)) return;
+    // A file that has been cut within a page gives zeros for the rest of it, and no fault.
+    if (way == Way::mapped && read_mapped(to, pages_.get() + offset, runs.bytes) &&
+        cached_.status().st_size >= offset + runs.bytes)
+      return;
     if (way != Way::direct || !fits) return cached_.read(offset, {to, to + runs.bytes});
   }
 

@@ -104,7 +104,7 @@ HEADRACE_HD void put_all(Team team, const Segment& segment, const Placement& pla
 
 template <class Word, class Team>
 HEADRACE_HD void decode(Team team, const Manifest& manifest, const Segment& segment,
-                        const Placement& placement, Fetch* __restrict__ workspace) {
+                        const Placement& placement, Fetch* workspace) {
   if (segment.lz4_bytes == 0) {
     return put_all<Word>(team, segment, placement, manifest.big_endian, [&](int first, int byte) {
       return gathered(segment.data + first * segment.element_pitch + byte * segment.byte_pitch,

@@ -15,7 +15,7 @@
 namespace headrace {
 namespace {
 
-constexpr std::int64_t max_fan_in = 128;
+using namespace kernels;
 
 /// Blocks are no larger unless that saves a pass, since smaller ones overlap better.
 constexpr std::int64_t ample_block_bytes = 32 * MiB;
@@ -30,13 +30,15 @@ AnyArray sorted(Passes& passes, const std::vector<AnyArray>& inputs) {
   // Finding a bucket takes a search of every run, which small buckets are not worth.
   const std::int64_t fan_in = std::clamp<std::int64_t>(block * item / (8 * KiB), 8, max_fan_in);
 
-  AnyArray runs = kernels::sort_blocks(inputs[0], block);
+  AnyArray runs = sort_blocks(inputs[0], block);
   std::shared_ptr<const Source> stored;
   for (std::int64_t length = block; length < size; length *= fan_in) {
-    if (const auto earlier = std::exchange(stored, passes.store({runs})[0]))
+    const Merge merge{size, length, fan_in, block};
+    const auto resident = merge.buckets() <= fan_in ? passes.store_on_devices(runs) : nullptr;
+    if (const auto earlier = std::exchange(stored, resident ? resident : passes.store({runs})[0]))
       passes.release(earlier);
-    runs =
-        kernels::sort_blocks(AnyArray(kernels::in_buckets(stored, {length, fan_in}, block)), block);
+    const CutAfter cuts = resident ? cuts_from_devices(passes, AnyArray(stored), merge) : cuts_from_host(stored, merge);
+    runs = sort_blocks(in_buckets(stored, merge, cuts), block);
   }
   return runs;
 }

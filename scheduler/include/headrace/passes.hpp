@@ -27,6 +27,9 @@ class Passes {
   /// pass. They can be read once that has run, and until the job ends.
   virtual std::vector<std::shared_ptr<const Source>> store(const std::vector<AnyArray>& arrays) = 0;
 
+  /// The same, spread over the devices. If they lack the room it adds no pass, and returns null.
+  virtual std::shared_ptr<const Source> store_on_devices(const AnyArray& array) = 0;
+
   /// Frees a stored array as soon as the passes that have been added so far have run.
   virtual void release(const std::shared_ptr<const Source>& stored) = 0;
 

@@ -33,7 +33,7 @@ void Flight::start_loads(Flight* previous) {
   for (const Schedule::Load& load : schedule_.loads) {
     const Graph::Vertex& vertex = graph_.vertices[load.vertex];
     const bool resident = vertex.held && vertex.held->belongs_to(link_.run.resources);
-    if (resident && use_in_place(*vertex.held, load.buffer)) continue;
+    if (resident && !vertex.rearranged && use_in_place(*vertex.held, load.buffer)) continue;
     const Block buffer = block(load.buffer);
     const auto [fresh, kept, from] =
         reuse(schedule_, load, previous ? &previous->schedule_ : nullptr);
@@ -42,7 +42,7 @@ void Flight::start_loads(Flight* previous) {
     }
     if (fresh.empty()) continue;
     if (resident) {
-      exchange(Stage::read, *vertex.held, buffer, fresh);
+      fetch(vertex, buffer, fresh);
       continue;
     }
     transfers_.emplace_back(link_, chunk_, *vertex.node->source, ports_.sources[load.vertex],
@@ -76,6 +76,15 @@ void Flight::start_stores() {
                             plan_.stored_shape(output));
     const bool partial = graph_.vertices[output.vertex].node->partial_bytes > 0;
     if (!partial) link_.run.recorder.add_bytes(0, buffer.bytes());
+  }
+}
+
+void Flight::fetch(const Graph::Vertex& vertex, const Block& buffer, const Box& box) {
+  if (!vertex.rearranged) return exchange(Stage::read, *vertex.held, buffer, box);
+  for (const auto& [from, to] : vertex.rearranged->stretches_of(box, {})) {
+    Block shifted = buffer;
+    shifted.box.origin[0] += from - to.origin[0];
+    exchange(Stage::read, *vertex.held, shifted, {{from}, to.shape});
   }
 }
 

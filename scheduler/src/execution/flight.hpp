@@ -41,6 +41,9 @@ class Flight {
   void finish_transfers() { finish_all(transfers_); }
 
  private:
+  /// Fills `box` of a buffer from a source that lies on the devices.
+  void fetch(const Graph::Vertex& vertex, const Block& buffer, const Box& box);
+
   /// Exchanges `box` of a buffer with the parts of a store that hold it.
   void exchange(Stage direction, const Store& store, const Block& buffer, const Box& box);
 

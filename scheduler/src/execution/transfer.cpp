@@ -29,12 +29,8 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, P
   const Delegator* delegator = delegates(port.end()) ? dynamic_cast<const Delegator*>(&source) : nullptr;
   start_errands(part, &port.end(), [=, this, &source, &port](const Errand& errand, IoThread& thread) {
     Port::Visit visit(port, errand.box, thread.scratch);
-    bool done = false;
-    if (delegator) {
-      on_host(Stage::read, source.name(), errand.box, thread,
-              [&] { done = visit.delegate(*delegator, buffer_, uplink_for(thread)); });
-    }
-    for (std::size_t piece = errand.begin; piece < errand.end && !done; ++piece)
+    if (delegator && delegate(*delegator, thread, visit)) return;
+    for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
       load(source, piece, thread, visit);
   });
 }
@@ -126,11 +122,22 @@ bool Transfer::delegates(const End& source) const {
          link_.station.info().reaches_slots(link_.run.pool.pinned());
 }
 
-Uplink Transfer::uplink_for(IoThread& thread) const {
-  const auto run = [this, &thread](std::function<void(const Executor&)> kernels) {
-    link_.finish(Stage::upload, label_.chunk, *link_.feed(thread).launch(std::move(kernels)));
+bool Transfer::delegate(const Delegator& source, IoThread& thread, Port::Visit& visit) {
+  const ProfilerRange range(to_string(Stage::read).c_str());
+  const std::span<std::byte> slots = thread.whole_ring();
+  // Waiting for the device is no part of reading.
+  auto resumed = Clock::now();
+  const auto pause = [&] {
+    link_.run.recorder.add_span({Stage::read, thread.number, label_.chunk}, batch_.threads, {resumed, Clock::now()});
   };
-  return {thread.whole_ring(), run};
+  const auto run = [&](std::function<void(const Executor&)> kernels) {
+    pause();
+    link_.finish(Stage::upload, label_.chunk, *link_.feed(thread).launch(std::move(kernels)));
+    resumed = Clock::now();
+  };
+  if (visit.delegate(source, buffer_, {slots, run})) return true;
+  pause();
+  return false;
 }
 
 void Transfer::load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit) {

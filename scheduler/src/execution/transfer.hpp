@@ -59,7 +59,9 @@ class Transfer {
 
   /// Whether the device is to share in decoding.
   [[nodiscard]] bool delegates(const End& source) const;
-  [[nodiscard]] Uplink uplink_for(IoThread& thread) const;
+
+  /// @return false if the visit's box is left to `load`.
+  bool delegate(const Delegator& source, IoThread& thread, Port::Visit& visit);
 
   void load(const Source& source, std::size_t piece, IoThread& thread, Port::Visit& visit);
   void store(Sink& sink, std::size_t piece, IoThread& thread, Port::Visit& visit);

@@ -5,6 +5,8 @@
 
 #include <headrace/job.hpp>
 
+#include <headrace/rearrangement.hpp>
+
 #include "end.hpp"
 #include "node.hpp"
 
@@ -19,6 +21,7 @@ struct Graph {
     std::vector<int> inputs;
     End end;                      ///< Of a source.
     const Store* held = nullptr;  ///< The source's store, if that lies on devices.
+    const Rearrangement* rearranged = nullptr;  ///< The source, if it is one. `held` is its original's.
   };
 
   struct Output {

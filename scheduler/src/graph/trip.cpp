@@ -45,7 +45,7 @@ struct Trip {
   /// Only whole rows are widened, since the rest would have to be read.
   [[nodiscard]] Box padded(const Box& box) const {
     const int last = box.rank() - 1;
-    return box.shape[last] == shape[last] ? with_aligned_rows(box, iteration->halo) : grown(box, iteration->halo);
+    return last >= 0 && box.shape[last] == shape[last] ? with_aligned_rows(box, iteration->halo) : grown(box, iteration->halo);
   }
 
   [[nodiscard]] std::int64_t buffers() const { return std::min<std::int64_t>(steps - 1, 2); }

@@ -16,15 +16,15 @@ namespace {
 /// Shorter runs of a file cost more in calls than in bytes.
 constexpr std::int64_t useful_run_bytes = 256 * KiB;
 
+std::optional<Site> site_on_devices(const PhasePlanner& planner, const Node& array) {
+  if (!planner.ambition.resident) return std::nullopt;
+  const std::optional<Room::Spread> spread = planner.room.spread(
+      array.shape, Index::filled(array.shape.rank(), 0), size_of(array.dtype));
+  return spread ? std::optional(Site{Site::Place::devices, spread->split}) : std::nullopt;
+}
+
 std::shared_ptr<Store> store_to_persist(PhasePlanner& planner, const Node& array) {
-  std::optional<Room::Spread> spread;
-  if (planner.ambition.resident) {
-    spread = planner.room.spread(array.shape, Index::filled(array.shape.rank(), 0),
-                                 size_of(array.dtype));
-  }
-  const Site site = spread
-                        ? Site{Site::Place::devices, spread->split}
-                        : Site{planner.room.place_off_devices(size_of(array.shape, array.dtype))};
+  const Site site = site_on_devices(planner, array).value_or(Site{planner.room.place_off_devices(size_of(array.shape, array.dtype))});
   const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
   planner.room.take(*store);
   return store;
@@ -87,16 +87,21 @@ class Phases final : public Passes {
       const bool spills = planner_.room.place_off_devices(size_of(array.shape, array.dtype)) ==
                           Site::Place::scratch;
       // Pinning takes longer than the one pass that it would speed up.
-      const auto store =
-          std::make_shared<Store>(array.name, array.shape, array.dtype,
-                                  Site{spills ? Site::Place::scratch : Site::Place::host});
-      planner_.room.take(*store);
-      phase.opened.push_back(store);
-      target.sink = sink_into(store);
-      stored_.emplace(sources.emplace_back(array_in(store).node()->source), store);
+      sources.push_back(open(phase, target, {spills ? Site::Place::scratch : Site::Place::host}));
     }
     add_phase(std::move(phase), std::move(targets));
     return sources;
+  }
+
+  std::shared_ptr<const Source> store_on_devices(const AnyArray& array) override {
+    std::vector<Target> targets{{array.node(), nullptr}};
+    lower(targets);
+    const std::optional<Site> site = site_on_devices(planner_, *targets[0].node);
+    if (!site) return nullptr;
+    Phase phase;
+    auto source = open(phase, targets[0], *site);
+    add_phase(std::move(phase), std::move(targets));
+    return source;
   }
 
   void release(const std::shared_ptr<const Source>& stored) override {
@@ -111,6 +116,16 @@ class Phases final : public Passes {
     std::vector<Target> targets = job.targets();
     lower(targets);
     add_phase({}, std::move(targets));
+  }
+
+  /// Makes a store the target's sink, and returns it as a source.
+  std::shared_ptr<const Source> open(Phase& phase, Target& target, const Site& site) {
+    const Node& array = *target.node;
+    const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
+    planner_.room.take(*store);
+    phase.opened.push_back(store);
+    target.sink = sink_into(store);
+    return stored_.emplace(array_in(store).node()->source, store).first->first;
   }
 
   void add_phase(Phase phase, std::vector<Target> targets) {
