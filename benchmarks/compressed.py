@@ -63,13 +63,18 @@ class Compressed:
         compare(ours, link, self._target(2))
         compare(self._time_repeated(checks), link, self._target(2))
 
-    def _time_peers(self, options: list[str], peers: dict[str, Callable[[Path], Summary]]) -> list[Row]:
+    def _time_peers(
+        self, options: list[str], peers: dict[str, Callable[[Path], Summary]]
+    ) -> list[Row]:
         """They would take minutes, and have no target here, so they get a part of the array."""
         shape = (self.shape[0] // PEERS_PART, *self.shape[1:])
         command = replace(self.command, bytes=self.command.bytes // PEERS_PART)
         part = replace(self, command=command, shape=shape)._make(*options, name="part.h5")
         checks = Checks(self.reader, part)
-        rows = [checks.time_peer(command, name.format(self.peers.library), peer) for name, peer in peers.items()]
+        rows = [
+            checks.time_peer(command, name.format(self.peers.library), peer)
+            for name, peer in peers.items()
+        ]
         self.peers.release()
         return rows
 

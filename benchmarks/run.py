@@ -50,11 +50,19 @@ class Benchmarks:
         several = SeveralDevices(self.library, self.shape, gpus, self.targets_apply)
         self.heat, self.planes, self.scaling = several.heat, several.planes, several.scaling
         counts = (2 * options.planes, *PLANE)
-        files = Compressed(self.command, self.library, self.peers, reader, counts, self.targets_apply)
+        files = Compressed(
+            self.command, self.library, self.peers, reader, counts, self.targets_apply
+        )
         self.gzip, self.bitshuffle = files.gzip, files.bitshuffle
         self.writing, self.sinograms = files.writing, files.sinograms
         steps = Steps(
-            self.command, self.library, self.peers, reader, self.source, self.shape, self.targets_apply
+            self.command,
+            self.library,
+            self.peers,
+            reader,
+            self.source,
+            self.shape,
+            self.targets_apply,
         )
         self.kernels, self.small_results = steps.kernels, steps.small_results
         self.sort, self.correction = steps.sort, steps.correction

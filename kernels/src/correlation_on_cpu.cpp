@@ -57,7 +57,8 @@ void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t b
     for (std::int64_t row = 0; row < rows + job.taps - 1; ++row) {
       const std::int64_t place = job.folded(job.start + first_row + row);
       for (std::int64_t i = 0; i < job.inner; ++i)
-        padded[row * job.inner + i] = place == detail::outside ? job.constant : in[place * job.inner + i];
+        padded[row * job.inner + i] =
+            place == detail::outside ? job.constant : in[place * job.inner + i];
     }
     const auto inputs_of = [&, data = padded.data()](int tap, std::int64_t i) {
       return data + (i + (tap - first_row) * job.inner);
@@ -79,7 +80,8 @@ void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t b
 
 /// Away from its edges a slab is one flat run, whichever axis is filtered.
 template <class Real>
-HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, std::int64_t begin, std::int64_t end) {
+HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, std::int64_t begin,
+                                                 std::int64_t end) {
   const std::int64_t size = job.length * job.inner;
   for (std::int64_t slab = begin / size; slab * size < end; ++slab) {
     const Real* in = job.in + slab * job.in_length * job.inner;
@@ -89,7 +91,9 @@ HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, st
     const std::int64_t first = std::clamp(-job.start * job.inner, from, to);
     const std::int64_t last =
         std::clamp((job.in_length - job.start - job.taps + 1) * job.inner, first, to);
-    const auto inputs_of = [&](int tap, std::int64_t i) { return in + (i + (job.start + tap) * job.inner); };
+    const auto inputs_of = [&](int tap, std::int64_t i) {
+      return in + (i + (job.start + tap) * job.inner);
+    };
     correlate_edge(job, in, from, first, out);
     correlate_run(job, inputs_of, first, last, out);
     correlate_edge(job, in, last, to, out);
@@ -98,8 +102,9 @@ HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, st
 
 template <class Real>
 void correlate(const Chunk& chunk, const Correlation<Real>& job) {
-  chunk.parallel_for(job.outer * job.length * job.inner, 8192,
-                     [&](std::int64_t begin, std::int64_t end) { correlate_range(job, begin, end); });
+  chunk.parallel_for(
+      job.outer * job.length * job.inner, 8192,
+      [&](std::int64_t begin, std::int64_t end) { correlate_range(job, begin, end); });
 }
 
 }  // namespace

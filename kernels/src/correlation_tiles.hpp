@@ -110,7 +110,8 @@ class CorrelationTiles {
 
   HEADRACE_HD static void hand_in(int thread, const Sums& sums, Tile& tile) {
     HEADRACE_UNROLL
-    for (int i = 0; i < strip; ++i) tile.values[thread / lanes * strip + i][thread % lanes] = sums.of[i];
+    for (int i = 0; i < strip; ++i)
+      tile.values[thread / lanes * strip + i][thread % lanes] = sums.of[i];
   }
 
   HEADRACE_HD void store(int thread, const Tile& tile) const {
@@ -139,7 +140,8 @@ class CorrelationTiles {
     constexpr int step = Abreast ? threads / lanes : 16;
     const int first = Abreast ? thread / lanes : thread % step;
     HEADRACE_NO_UNROLL
-    for (int lane = Abreast ? thread % lanes : thread / step; lane < lanes; lane += threads / step) {
+    for (int lane = Abreast ? thread % lanes : thread / step; lane < lanes;
+         lane += threads / step) {
       if (tile.stretches[lane].outputs > 0) body(lane, tile.stretches[lane], first, step);
     }
   }

@@ -56,7 +56,8 @@ Bell bell_of(double sigma, double truncate) {
 
 #ifdef __CUDACC__
 template <class Tiles>
-__global__ void __launch_bounds__(Tiles::threads) correlation_kernel(const __grid_constant__ Tiles tiles) {
+__global__ void __launch_bounds__(Tiles::threads)
+    correlation_kernel(const __grid_constant__ Tiles tiles) {
   __shared__ typename Tiles::Tile tile;
   typename Tiles::Sums sums;
   tiles.find(blockIdx.x, threadIdx.x, tile);
@@ -99,7 +100,8 @@ AnyArray blur_axis(const AnyArray& array, int axis, Bell bell, Boundary boundary
     const std::int64_t end = box.end(axis) + bell.radius;
     // The far end of the axis can be folded in only by a chunk that has it.
     const bool wraps = boundary.mode == Boundary::Mode::wrap && box.shape[axis] < extent;
-    box.set(axis, wraps ? begin : std::max<std::int64_t>(begin, 0), wraps ? end : std::min(end, extent));
+    box.set(axis, wraps ? begin : std::max<std::int64_t>(begin, 0),
+            wraps ? end : std::min(end, extent));
     return box;
   };
   return map_chunks({array},
@@ -111,7 +113,8 @@ AnyArray blur_axis(const AnyArray& array, int axis, Bell bell, Boundary boundary
                     [=](Chunk& chunk, View<const Real> in, View<Real> out) {
                       Real* weights = chunk.scratch<Real>(bell.taps());
                       for_each(chunk, bell.taps(), SetWeight<Real>{bell, area, weights});
-                      correlate(chunk, Correlation<Real>(in, out, axis, weights, bell.radius, boundary));
+                      correlate(chunk,
+                                Correlation<Real>(in, out, axis, weights, bell.radius, boundary));
                     });
 }
 

@@ -52,7 +52,8 @@ void filter_on_gpu(Chunk& chunk, const MedianWindows<Key>& windows) {
   }
   auto* offsets = chunk.scratch<std::int64_t>(windows.taps);
   for_each(chunk, windows.taps, SetOffset<Key>{windows, offsets});
-  detail::for_each_on_gpu(chunk.stream(), windows.shape.product(), MedianByBits<Key>{windows, offsets});
+  detail::for_each_on_gpu(chunk.stream(), windows.shape.product(),
+                          MedianByBits<Key>{windows, offsets});
 }
 #endif
 

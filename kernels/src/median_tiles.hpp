@@ -28,7 +28,8 @@ class SmallShape {
     HEADRACE_UNROLL
     for (int axis = 0; axis < max_rank; ++axis) {
       if (axis == rank_) break;
-      const auto place = static_cast<unsigned>(std::uint64_t{reciprocals_[axis]} * (2 * number) >> 32);
+      const auto place =
+          static_cast<unsigned>(std::uint64_t{reciprocals_[axis]} * (2 * number) >> 32);
       body(axis, place);
       number -= place * strides_[axis];
     }
@@ -43,9 +44,9 @@ class SmallShape {
   unsigned reciprocals_[max_rank] = {};
 };
 
-/// The GPU's way for small windows. A block turns all that lies under its tile's windows, the apron,
-/// into keys in shared memory. Each thread then sorts whole windows in its registers. One of fewer
-/// taps than `Wires` is padded with keys that leave its median in the middle.
+/// The GPU's way for small windows. A block turns all that lies under its tile's windows, the
+/// apron, into keys in shared memory. Each thread then sorts whole windows in its registers. One of
+/// fewer taps than `Wires` is padded with keys that leave its median in the middle.
 template <class Key, int Wires>
 class MedianTiles {
  public:
@@ -71,7 +72,9 @@ class MedianTiles {
       counts_[axis] = ceil_div(windows.shape[axis], shape_[axis]);
     const SmallShape window(windows.window);
     for (int tap = 0; tap < windows.taps; ++tap)
-      window.locate(tap, [&](int axis, unsigned place) { tap_bytes_[tap] += place * apron_.stride(axis) * sizeof(Key); });
+      window.locate(tap, [&](int axis, unsigned place) {
+        tap_bytes_[tap] += place * apron_.stride(axis) * sizeof(Key);
+      });
   }
 
   [[nodiscard]] unsigned blocks() const { return static_cast<unsigned>(counts_.product()); }
@@ -144,7 +147,8 @@ class MedianTiles {
       for (int axis = last; axis >= 0; --axis) {
         Shape wider = before;
         wider[axis] = std::min(2 * before[axis], windows_.shape[axis]);
-        if (apron_of(wider).product() <= max_apron && (tile == before || (wider != before && cost(wider) < cost(tile))))
+        if (apron_of(wider).product() <= max_apron &&
+            (tile == before || (wider != before && cost(wider) < cost(tile))))
           tile = wider;
       }
     }
@@ -152,7 +156,8 @@ class MedianTiles {
   }
 
   HEADRACE_HD Key key_at(const Key* corner, int tap) const {
-    return *reinterpret_cast<const Key*>(reinterpret_cast<const std::byte*>(corner) + tap_bytes_[tap]);
+    return *reinterpret_cast<const Key*>(reinterpret_cast<const std::byte*>(corner) +
+                                         tap_bytes_[tap]);
   }
 
   HEADRACE_HD Key highest_at(const Key* corner) const {
@@ -175,7 +180,8 @@ class MedianTiles {
         if (i >= taps) wires[i] = i < taps + Wires / 2 - taps / 2 ? 0 : ~Wire{0};
       }
     }
-    return static_cast<Key>(middle_wire<Wires>(wires, std::make_integer_sequence<int, Network<Wires>::size>{}));
+    return static_cast<Key>(
+        middle_wire<Wires>(wires, std::make_integer_sequence<int, Network<Wires>::size>{}));
   }
 
   static_assert(32 * Wires <= max_apron, "a row of windows must fit");

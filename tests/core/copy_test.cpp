@@ -36,7 +36,8 @@ TEST(Reader, NoticesACutWithinTheLastPage) {
   file.write(0, buffer);
   const detail::Reader reader(file.number());
   ASSERT_EQ(ftruncate(file.number(), MiB - 1), 0);
-  EXPECT_THAT([&] { reader.read({{MiB}, {1}, {1}, 1}, buffer.data(), 0, scratch); }, Throws<IoError>("it is truncated"));
+  EXPECT_THAT([&] { reader.read({{MiB}, {1}, {1}, 1}, buffer.data(), 0, scratch); },
+              Throws<IoError>("it is truncated"));
 }
 
 // A mapped page that is cut off during the copy raises SIGBUS.

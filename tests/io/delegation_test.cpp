@@ -60,7 +60,10 @@ HEADRACE_ON_DEVICES(DecodingDevice, "test", "gpu");
 TEST_P(DecodingDevice, TakesStorageChunksLargerThanTheSlots) {
   for (const char* method : {"bitshuffle-lz4", "lz4"}) {
     Frames frames({3, 1001, 1003}, method);
-    Runtime tight = runtime({.host_memory = 64 * MiB, .pinned_memory = 256 * KiB, .threads = 64, .decode = Decode::gpu});
+    Runtime tight = runtime({.host_memory = 64 * MiB,
+                             .pinned_memory = 256 * KiB,
+                             .threads = 64,
+                             .decode = Decode::gpu});
     EXPECT_TRUE(read(tight, frames.stored()) == read(frames.cpu, frames.array)) << method;
   }
 }
@@ -79,7 +82,8 @@ TEST_P(DecodingDevice, FindsCorruptionWhereTheHostDoes) {
   std::fstream file(frames.path, std::ios::in | std::ios::out | std::ios::binary);
   const std::string original(std::istreambuf_iterator<char>(file), {});
   // The plain size, 40000, begins a storage chunk.
-  const auto first = static_cast<std::int64_t>(original.find(std::string("\0\0\0\0\0\0\x9c\x40", 8)));
+  const auto first =
+      static_cast<std::int64_t>(original.find(std::string("\0\0\0\0\0\0\x9c\x40", 8)));
   ASSERT_GT(first, 0);
 
   Runtime device = runtime();

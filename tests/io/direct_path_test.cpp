@@ -139,7 +139,9 @@ TEST_P(DirectPath, EqualsH5Dread) {
   constexpr std::uint64_t cases = 1000;
   const TemporaryFolder folder;
   const std::filesystem::path path = folder / "random.h5";
-  Runtime reader = runtime({.device_memory = 64 * KiB, .host_memory = 2 * MiB, .decode = GetParam() == "cpu" ? Decode::cpu : Decode::gpu});
+  Runtime reader = runtime({.device_memory = 64 * KiB,
+                            .host_memory = 2 * MiB,
+                            .decode = GetParam() == "cpu" ? Decode::cpu : Decode::gpu});
   std::uint64_t direct = 0;
   for (std::uint64_t seed = first_seed(cases); seed < first_seed(cases) + cases; ++seed) {
     RandomDataset random = [&] {

@@ -62,8 +62,9 @@ TEST_P(Gaussian, FoldsWindowsOfManyBatchesAtBothEnds) {
                                   Boundary::wrap, Boundary::constant(-3)}) {
     const auto expected = reference(dense, sigmas, boundary).values;
     for (const Shape& chunk : {Shape{70, 90}, Shape{9, 90}, Shape{70, 7}}) {
-      EXPECT_THAT(values_of(runtime(), gaussian(array_of(dense), sigmas, {boundary}), in_chunks_of(chunk)),
-                  testing::Pointwise(testing::DoubleNear(1e-10), expected));
+      EXPECT_THAT(
+          values_of(runtime(), gaussian(array_of(dense), sigmas, {boundary}), in_chunks_of(chunk)),
+          testing::Pointwise(testing::DoubleNear(1e-10), expected));
     }
   }
 }
@@ -141,7 +142,9 @@ TEST(CorrelationTiles, EqualADirectSumForAnyTapsAndAxis) {
       });
 
       std::vector<float> out(shape.product());
-      const kernels::Correlation<float> job({in.values.data(), Box::whole(shape)}, {out.data(), Box::whole(shape)}, axis, weights.data(), radius, boundary);
+      const kernels::Correlation<float> job({in.values.data(), Box::whole(shape)},
+                                            {out.data(), Box::whole(shape)}, axis, weights.data(),
+                                            radius, boundary);
       run_all_blocks(kernels::CorrelationTiles<float, true>(job));
       EXPECT_TRUE(out == expected.values) << "abreast, axis " << axis << ", radius " << radius;
       std::ranges::fill(out, -1);

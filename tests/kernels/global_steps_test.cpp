@@ -45,7 +45,8 @@ TEST_P(GlobalSteps, SortAndPercentilesAgree) {
 TEST_P(GlobalSteps, SortExchangesItsBucketsIfTheDevicesHoldAll) {
   const Dense<int> dense = noise({50'003});
   for (const int divisor : {1, 30'000, 1'000'000}) {
-    auto values = Dense<double>::of(dense.shape, [&](const Index& at) { return dense[at] / divisor; });
+    auto values =
+        Dense<double>::of(dense.shape, [&](const Index& at) { return dense[at] / divisor; });
     const auto sink = std::make_shared<DenseSink<double>>();
     const Report report = runtime({.device_memory = MiB}, 3).write(sort(array_of(values)), sink);
     std::ranges::sort(values.values);
@@ -92,7 +93,8 @@ TEST_P(MedianFilter, GivesTheCpusBitsForEverySizeOfWindow) {
   for (const WindowSize& size : {WindowSize{1, 3, 3}, {3, 3, 3}, {1, 5, 3}, {5, 5, 5}, {3, 7, 7}}) {
     const Array<float> medians(median_filter(array_of(reals), size));
     EXPECT_THAT(values_of(runtime(), medians),
-                testing::Pointwise(testing::NanSensitiveFloatEq(), values_of(Runtime({.devices = "cpu"}), medians)));
+                testing::Pointwise(testing::NanSensitiveFloatEq(),
+                                   values_of(Runtime({.devices = "cpu"}), medians)));
   }
 }
 

@@ -32,8 +32,10 @@ std::vector<int> after_all_blocks(std::vector<int>& out, const MedianWindows<Key
     std::vector<Key> apron(Tiles::max_apron);
     tiles.find(block, tile);
     bool met = false;
-    for (int thread = 0; thread < Tiles::threads; ++thread) met |= tiles.load(tile, thread, apron.data());
-    for (int thread = 0; thread < Tiles::threads; ++thread) tiles.select(tile, thread, apron.data(), met);
+    for (int thread = 0; thread < Tiles::threads; ++thread)
+      met |= tiles.load(tile, thread, apron.data());
+    for (int thread = 0; thread < Tiles::threads; ++thread)
+      tiles.select(tile, thread, apron.data(), met);
   }
   return out;
 }
@@ -43,8 +45,9 @@ TEST(GpuThreads, FindTheMedianOfAWindowOfAnySize) {
   for (int round = 0; round < 60; ++round) {
     const Shape window{dice.between(1, 5), dice.between(1, 5), dice.between(1, 5)};
     const Shape shape{dice.between(1, 12), dice.between(1, 20), dice.between(1, 70)};
-    const auto in = Dense<int>::of({window[0] + shape[0] - 1, window[1] + shape[1] - 1, window[2] + shape[2] - 1},
-                                   [&](const Index&) { return dice.between(-20, 20); });
+    const auto in = Dense<int>::of(
+        {window[0] + shape[0] - 1, window[1] + shape[1] - 1, window[2] + shape[2] - 1},
+        [&](const Index&) { return dice.between(-20, 20); });
     const auto expected = Dense<int>::of(shape, [&](const Index& at) {
                             auto taps =
                                 Dense<int>::of(window, [&](const Index& tap) {
@@ -60,7 +63,8 @@ TEST(GpuThreads, FindTheMedianOfAWindowOfAnySize) {
         {std::as_writable_bytes(std::span(out)).data(), DType::int32, Box::whole(shape)}, window);
     std::vector<std::int64_t> offsets(windows.taps);
     for (int tap = 0; tap < windows.taps; ++tap) offsets[tap] = windows.offset_of(tap, window);
-    EXPECT_EQ(after_all_threads(out, MedianByBits<Key>{windows, offsets.data()}), expected) << window;
+    EXPECT_EQ(after_all_threads(out, MedianByBits<Key>{windows, offsets.data()}), expected)
+        << window;
     EXPECT_EQ(after_all_blocks<125>(out, windows), expected) << window;
     if (windows.taps > 27) continue;
     EXPECT_EQ(after_all_blocks<27>(out, windows), expected) << window;

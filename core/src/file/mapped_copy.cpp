@@ -20,8 +20,10 @@ struct sigaction earlier_action;
 
 void on_bus_error(int signal, siginfo_t* info, void* context) {
   if (sigjmp_buf* jump = way_out; jump && info->si_code > 0) siglongjmp(*jump, 1);
-  if ((earlier_action.sa_flags & SA_SIGINFO) != 0) return earlier_action.sa_sigaction(signal, info, context);
-  if (const auto handler = earlier_action.sa_handler; handler != SIG_DFL && handler != SIG_IGN) return handler(signal);
+  if ((earlier_action.sa_flags & SA_SIGINFO) != 0)
+    return earlier_action.sa_sigaction(signal, info, context);
+  if (const auto handler = earlier_action.sa_handler; handler != SIG_DFL && handler != SIG_IGN)
+    return handler(signal);
   sigaction(signal, &earlier_action, nullptr);
   raise(signal);
 }
@@ -48,7 +50,8 @@ bool copy_guarded(std::byte* to, const std::byte* from, std::int64_t bytes) {
   return true;
 }
 
-bool copy_through(const std::byte* mapped, int populate, std::byte* to, const std::byte* from, std::int64_t bytes) {
+bool copy_through(const std::byte* mapped, int populate, std::byte* to, const std::byte* from,
+                  std::int64_t bytes) {
   const std::int64_t lead = reinterpret_cast<std::intptr_t>(mapped) % page_bytes;
   auto* pages = const_cast<std::byte*>(mapped) - lead;
   // Faulting the pages in first takes one call.

@@ -29,7 +29,8 @@ struct Settings {
   /// Removes what comes before compressed blocks, and returns the plain size.
   std::uint64_t take_header(Bytes& in) {
     const auto plain_bytes = take_big_endian<std::uint64_t>(in);
-    if (const auto block = take_big_endian<std::uint32_t>(in); block > 0) block_items = block / size;
+    if (const auto block = take_big_endian<std::uint32_t>(in); block > 0)
+      block_items = block / size;
     return plain_bytes;
   }
 
@@ -143,7 +144,8 @@ std::int64_t claimed_bytes(Bytes in, Parameters parameters) {
 }
 
 detail::Delegation delegation(Parameters parameters, std::size_t element_bytes) {
-  const bool suits = parameters.at(2, 0) == element_bytes && static_cast<Method>(parameters.at(4, 0)) == Method::lz4;
+  const bool suits = parameters.at(2, 0) == element_bytes &&
+                     static_cast<Method>(parameters.at(4, 0)) == Method::lz4;
   return suits ? detail::Delegation::complete : detail::Delegation::impossible;
 }
 
@@ -151,7 +153,9 @@ void pack(Bytes in, std::size_t plain_bytes, Parameters parameters, io::Parcel& 
   Settings settings(parameters);
   if (settings.take_header(in) != plain_bytes) throw_corrupt();
   parcel.preload(in);
-  const auto items = [&](std::size_t bytes) { return static_cast<std::int64_t>(bytes / settings.size); };
+  const auto items = [&](std::size_t bytes) {
+    return static_cast<std::int64_t>(bytes / settings.size);
+  };
   const std::size_t end =
       settings.for_each_block(plain_bytes, [&](std::size_t first, std::size_t bytes) {
         const Bytes block = take(in, take_big_endian<std::uint32_t>(in));

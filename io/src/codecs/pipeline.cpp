@@ -80,7 +80,8 @@ void Pipeline::delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel
   if ((skipped & 1) != 0) return parcel.add_elements(decode(stored, skipped, scratch, nullptr));
   const OnDevice& first = *find_codec(filters_[0].id)->on_device;
   std::byte* room = first.keeps_size ? parcel.room_for(plain_bytes_) : nullptr;
-  first.pack(undo(stored, skipped | 1, scratch, room), plain_bytes_, {filters_[0].parameters}, parcel);
+  first.pack(undo(stored, skipped | 1, scratch, room), plain_bytes_, {filters_[0].parameters},
+             parcel);
 }
 
 Bytes Pipeline::encode(Bytes plain, Room scratch) const {

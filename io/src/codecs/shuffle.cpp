@@ -70,6 +70,7 @@ void join_planes(const std::byte* planes, std::byte* items, std::size_t count, s
   with_size(size, [&](auto known) { join(planes, items, count, known); });
 }
 
-const Codec shuffle{2, "shuffle", transform<join_planes>, transform<split_into_planes>, nullptr, &on_device};
+const Codec shuffle{2,       "shuffle", transform<join_planes>, transform<split_into_planes>,
+                    nullptr, &on_device};
 
 }  // namespace headrace::codecs

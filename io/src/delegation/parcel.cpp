@@ -18,8 +18,7 @@ std::int64_t padded(std::size_t bytes) {
 }  // namespace
 
 Parcel::Parcel(const detail::Uplink& uplink, int element_bytes, bool big_endian)
-    : uplink_(uplink),
-      manifest_{nullptr, 0, element_bytes, big_endian, 0, nullptr} {
+    : uplink_(uplink), manifest_{nullptr, 0, element_bytes, big_endian, 0, nullptr} {
   clear();
 }
 
@@ -30,7 +29,8 @@ void Parcel::aim(const Placement& placement) {
 }
 
 bool Parcel::can_hold(std::size_t bytes) const {
-  return bytes + (bytes / segment_bytes + 1) * sizeof(Segment) + 2 * sizeof(Placement) <= uplink_.slots.size();
+  return bytes + (bytes / segment_bytes + 1) * sizeof(Segment) + 2 * sizeof(Placement) <=
+         uplink_.slots.size();
 }
 
 void Parcel::preload(Bytes data) {
@@ -60,7 +60,8 @@ void Parcel::add_byte_planes(Bytes planes) {
 }
 
 void Parcel::add_lz4_bit_planes(Bytes block, std::int64_t first, std::int64_t count) {
-  const std::int64_t workspace = padded(block.size()) + fetch_bytes + count * manifest_.element_bytes;
+  const std::int64_t workspace =
+      padded(block.size()) + fetch_bytes + count * manifest_.element_bytes;
   if (block.empty() || workspace > max_workspace_bytes) return decline();
   add(block, {nullptr, nullptr, first, 0, static_cast<int>(block.size())}, count, count);
   manifest_.workspace_bytes = std::max(manifest_.workspace_bytes, static_cast<int>(workspace));

@@ -1,11 +1,10 @@
 // A warp fetches its segment from host memory itself, and writes the elements to their places in
 // the chunk. Decoding thus takes no device memory, and each byte crosses the link once.
 
-#include "segment.hpp"
-
 #include <vector>
 
 #include "lz4_block.hpp"
+#include "segment.hpp"
 
 namespace headrace::io {
 namespace {
@@ -77,8 +76,8 @@ HEADRACE_HD void put(const Placement& placement, std::int64_t first, const Group
   }
   HEADRACE_UNROLL
   for (int i = 0; i < group_size; ++i) {
-    const Place place = i * size < room ? Place{address + i * size, size}
-                                        : place_of(placement, (first + i) * size);
+    const Place place =
+        i * size < room ? Place{address + i * size, size} : place_of(placement, (first + i) * size);
     if (i < count && place.room > 0) *reinterpret_cast<Word*>(place.address) = group.elements[i];
   }
 }
@@ -118,8 +117,8 @@ HEADRACE_HD void decode(Team team, const Manifest& manifest, const Segment& segm
   for (int i = team.lane; i < fetches; i += Team::size) workspace[i] = block[i];
   team.sync();
   auto* planes = reinterpret_cast<std::uint8_t*>(workspace + fetches);
-  if (!decode_lz4(team, reinterpret_cast<const std::uint8_t*>(workspace) + lead, segment.lz4_bytes, planes,
-                  segment.count * static_cast<int>(sizeof(Word)))) {
+  if (!decode_lz4(team, reinterpret_cast<const std::uint8_t*>(workspace) + lead, segment.lz4_bytes,
+                  planes, segment.count * static_cast<int>(sizeof(Word)))) {
     *manifest.corrupt = true;
     return;
   }

@@ -28,8 +28,9 @@ class DatasetReader {
 
   /// Adds the region's storage chunks to a parcel, or declines it.
   /// @param to is in the device's memory, and its strides are in bytes.
-  virtual void delegate(const io::Region& /*region*/, std::byte* /*to*/, const Index& /*to_strides*/,
-                        std::span<std::byte> /*scratch*/, io::Parcel& parcel) const {
+  virtual void delegate(const io::Region& /*region*/, std::byte* /*to*/,
+                        const Index& /*to_strides*/, std::span<std::byte> /*scratch*/,
+                        io::Parcel& parcel) const {
     parcel.decline();
   }
 };

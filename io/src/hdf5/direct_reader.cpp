@@ -99,17 +99,21 @@ void DirectReader::for_each_placement(const io::Region& region, std::byte* to,
 
 void DirectReader::read(const io::Region& region, std::byte* to, const Index& to_strides,
                         std::span<std::byte> scratch) const {
-  const auto read_or_fill = [&](const Index& position, const io::Placement& placement, const Shape& shape) {
+  const auto read_or_fill = [&](const Index& position, const io::Placement& placement,
+                                const Shape& shape) {
     if (read_share(position, placement, scratch)) return;
-    detail::Runs(shape, to_strides, Index::filled(unit_.rank(), 0), item_).copy(placement.to, fill_.data());
+    detail::Runs(shape, to_strides, Index::filled(unit_.rank(), 0), item_)
+        .copy(placement.to, fill_.data());
   };
   for_each_placement(region, to, to_strides, read_or_fill);
 }
 
 void DirectReader::delegate(const io::Region& region, std::byte* to, const Index& to_strides,
                             std::span<std::byte> scratch, io::Parcel& parcel) const {
-  if (delegation() == detail::Delegation::impossible || !pipeline_.fits(parcel)) return parcel.decline();
-  const auto pack = [&](const Index& position, const io::Placement& placement, const Shape& /*shape*/) {
+  if (delegation() == detail::Delegation::impossible || !pipeline_.fits(parcel))
+    return parcel.decline();
+  const auto pack = [&](const Index& position, const io::Placement& placement,
+                        const Shape& /*shape*/) {
     if (parcel.declined()) return;
     parcel.aim(placement);
     if (const std::optional<Stored> stored = fetch(position, pipeline_.entrance(scratch))) {
@@ -153,7 +157,8 @@ bool DirectReader::is_raw_edge(const Index& position) const {
   return raw_edges_ && !Box::whole(dataset_.shape()).contains(Box{origin_of(position), unit_});
 }
 
-std::optional<DirectReader::Stored> DirectReader::fetch(const Index& position, codecs::Room room) const {
+std::optional<DirectReader::Stored> DirectReader::fetch(const Index& position,
+                                                        codecs::Room room) const {
   const unsigned unfiltered = is_raw_edge(position) ? ~0U : 0;
   if (addresses_) {
     const AddressBook::Entry* entry = addresses_->find(position);

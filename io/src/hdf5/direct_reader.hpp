@@ -27,7 +27,9 @@ class DirectReader final : public DatasetReader {
   void read(const io::Region& region, std::byte* to, const Index& to_strides,
             std::span<std::byte> scratch) const;
 
-  [[nodiscard]] detail::Delegation delegation() const override { return pipeline_.delegation(item_); }
+  [[nodiscard]] detail::Delegation delegation() const override {
+    return pipeline_.delegation(item_);
+  }
 
   void delegate(const io::Region& region, std::byte* to, const Index& to_strides,
                 std::span<std::byte> scratch, io::Parcel& parcel) const override;
@@ -46,7 +48,7 @@ class DirectReader final : public DatasetReader {
 
   /// @return false if the storage chunk was never written.
   [[nodiscard]] bool read_share(const Index& position, const io::Placement& placement,
-                  std::span<std::byte> scratch) const;
+                                std::span<std::byte> scratch) const;
 
   [[nodiscard]] Index origin_of(Index position) const;
   [[nodiscard]] bool is_raw_edge(const Index& position) const;

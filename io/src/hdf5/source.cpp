@@ -51,7 +51,8 @@ bool DatasetSource::delegate(const Block& buffer, const Box& box, const detail::
   if (reader_->delegation() != detail::Delegation::impossible) {
     const Index strides = row_major_strides(buffer.box.shape, size_of(dtype()));
     Index stored_strides = Index::filled(region.count.rank(), 0);
-    for (int axis = 0; axis < box.rank(); ++axis) stored_strides[selection_.stored_axis(axis)] = strides[axis];
+    for (int axis = 0; axis < box.rank(); ++axis)
+      stored_strides[selection_.stored_axis(axis)] = strides[axis];
     reader_->delegate(region, to, stored_strides, scratch, parcel);
   } else {
     parcel.aim({to, detail::Runs::between(buffer.box.shape, box.shape, box.shape, dtype()), 0});

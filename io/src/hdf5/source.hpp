@@ -24,7 +24,7 @@ class DatasetSource final : public Source, public detail::Delegator {
 
   [[nodiscard]] detail::Delegation delegation() const override;
   [[nodiscard]] bool delegate(const Block& buffer, const Box& box, const detail::Uplink& uplink,
-                std::span<std::byte> scratch) const override;
+                              std::span<std::byte> scratch) const override;
 
  private:
   Dataset dataset_;  ///< Open for any reader, since that keeps writers out of the file.

@@ -76,7 +76,8 @@ class VirtualReader final : public DatasetReader {
         item_(static_cast<std::int64_t>(H5Tget_size(dataset.type))),
         fill_(dataset.fill_value()) {
     for (const MappedBox& mapped : boxes_) {
-      const DirectReader& reader = readers_.try_emplace(mapped.source, *mapped.source).first->second;
+      const DirectReader& reader =
+          readers_.try_emplace(mapped.source, *mapped.source).first->second;
       delegation_ = std::max(delegation_, reader.delegation());
       const Layout own = reader.layout();
       if (layout_.storage_chunk.rank() == 0 || (own.decoded_whole && !layout_.decoded_whole))
@@ -97,7 +98,9 @@ class VirtualReader final : public DatasetReader {
     // Where mappings overlap, the later one wins.
     for (const auto& [mapped, share] : shares) {
       const auto [there, to_strides] = in_source(region, *mapped, share, strides);
-      readers_.at(mapped->source).read(there, to + Box::whole(region.count).offset_of(share.origin) * item_, to_strides, scratch);
+      readers_.at(mapped->source)
+          .read(there, to + Box::whole(region.count).offset_of(share.origin) * item_, to_strides,
+                scratch);
     }
   }
 
@@ -160,7 +163,8 @@ class VirtualReader final : public DatasetReader {
   }
 
   /// A share, and the strides of where it goes, by the axes of its source.
-  static std::pair<io::Region, Index> in_source(const io::Region& region, const MappedBox& mapped, const Box& share, const Index& strides) {
+  static std::pair<io::Region, Index> in_source(const io::Region& region, const MappedBox& mapped,
+                                                const Box& share, const Index& strides) {
     const Index ones = Index::filled(mapped.source_box.rank(), 1);
     io::Region there{mapped.source_box.origin, ones, ones};
     Index to_strides = ones;

@@ -36,7 +36,8 @@ struct Merge {
   [[nodiscard]] Cut starts_of(std::int64_t bucket) const {
     const Box group = group_of(bucket);
     Cut starts;
-    for (std::int64_t place = group.origin[0]; place < group.end(0); place += run_length) starts.push_back(place);
+    for (std::int64_t place = group.origin[0]; place < group.end(0); place += run_length)
+      starts.push_back(place);
     return starts;
   }
 

@@ -28,10 +28,12 @@ struct RunParts {
   }
 
   /// The elements of a run's part whose keys are below the bound, or else not above it.
-  [[nodiscard]] HEADRACE_HD std::int64_t count_in(std::int64_t run, std::uint64_t bound, bool or_equal) const {
+  [[nodiscard]] HEADRACE_HD std::int64_t count_in(std::int64_t run, std::uint64_t bound,
+                                                  bool or_equal) const {
     const std::int64_t first = run * run_length > begin ? run * run_length : begin;
     std::int64_t low = first;
-    for (std::int64_t high = (run + 1) * run_length < end ? (run + 1) * run_length : end; low < high;) {
+    for (std::int64_t high = (run + 1) * run_length < end ? (run + 1) * run_length : end;
+         low < high;) {
       const std::int64_t middle = low + (high - low) / 2;
       const Key key = keys.key_of(data[middle - begin]);
       if (key < bound || (or_equal && key == bound)) {
@@ -54,9 +56,11 @@ struct RunParts {
 template <class Key>
 struct CountBelowDigit {
   HEADRACE_HD void operator()(std::int64_t i) const {
-    const std::uint64_t bound = parts.found[i / digits] | static_cast<std::uint64_t>(i % digits) << shift;
+    const std::uint64_t bound = parts.found[i / digits] | static_cast<std::uint64_t>(i % digits)
+                                                              << shift;
     std::int64_t count = 0;
-    for (std::int64_t run = parts.begin / parts.run_length; run * parts.run_length < parts.end; ++run)
+    for (std::int64_t run = parts.begin / parts.run_length; run * parts.run_length < parts.end;
+         ++run)
       count += parts.count_in(run, bound, false);
     counts[i] = count;
   }
@@ -79,14 +83,17 @@ struct CountAroundKey {
 };
 
 template <template <class> class Count>
-Reduction<std::vector<std::int64_t>> counted(const AnyArray& runs, const Merge& merge, const std::function<Found()>& found, std::int64_t per_bucket, int parameter) {
+Reduction<std::vector<std::int64_t>> counted(const AnyArray& runs, const Merge& merge,
+                                             const std::function<Found()>& found,
+                                             std::int64_t per_bucket, int parameter) {
   const std::int64_t count = merge.buckets() * per_bucket;
   const auto kernel = [=](Chunk& chunk, const ConstBlock& in, std::int64_t* counts) {
     dispatch_width(in.dtype, [&]<class Key>(Key) {
       for_each(chunk, count, Count<Key>{{in, merge, found()}, parameter, counts});
     });
   };
-  return reduce_chunks(runs, count, std::int64_t{0}, {.name = "find buckets", .runs_on = compiled_for}, kernel, std::plus{});
+  return reduce_chunks(runs, count, std::int64_t{0},
+                       {.name = "find buckets", .runs_on = compiled_for}, kernel, std::plus{});
 }
 
 }  // namespace
@@ -98,17 +105,22 @@ CutAfter cuts_from_devices(Passes& passes, const AnyArray& runs, const Merge& me
       Found keys = found();
       for (std::int64_t bucket = 0; bucket < merge.buckets(); ++bucket) {
         const auto counts = std::span(below).subspan(bucket * digits, digits);
-        const std::uint64_t digit = std::ranges::upper_bound(counts, merge.rank_after(bucket)) - counts.begin() - 1;
+        const std::uint64_t digit =
+            std::ranges::upper_bound(counts, merge.rank_after(bucket)) - counts.begin() - 1;
         keys[bucket] |= digit << shift;
       }
       return keys;
     };
-    found = [result = passes.compute(counted<CountBelowDigit>(runs, merge, found, digits, shift).then(narrowed))] { return result.get(); };
+    found = [result = passes.compute(
+                 counted<CountBelowDigit>(runs, merge, found, digits, shift).then(narrowed))] {
+      return result.get();
+    };
   }
 
   const Cut starts = merge.starts_of(0);
   const auto count = static_cast<int>(starts.size());
-  const auto around = passes.compute(counted<CountAroundKey>(runs, merge, found, 2 * std::ssize(starts), count));
+  const auto around =
+      passes.compute(counted<CountAroundKey>(runs, merge, found, 2 * std::ssize(starts), count));
   return [=](std::int64_t bucket, std::span<std::byte> /*scratch*/) {
     Cut begins = starts;
     Cut ends = starts;

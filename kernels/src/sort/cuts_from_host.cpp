@@ -53,13 +53,16 @@ class RunSearch {
   std::vector<Key> page_;
 };
 
-/// Finds the key at the bucket's end one bit at a time, as each run's part that may hold it shrinks.
+/// Finds the key at the bucket's end one bit at a time, as each run's part that may hold it
+/// shrinks.
 template <class Key>
-Cut cut_after(const Source& stored, const Merge& merge, std::int64_t bucket, std::span<std::byte> scratch) {
+Cut cut_after(const Source& stored, const Merge& merge, std::int64_t bucket,
+              std::span<std::byte> scratch) {
   const Cut starts = merge.starts_of(bucket);
   std::vector<RunSearch<Key>> runs;
   runs.reserve(starts.size());
-  for (const std::int64_t start : starts) runs.emplace_back(stored, start, std::min(start + merge.run_length, merge.size));
+  for (const std::int64_t start : starts)
+    runs.emplace_back(stored, start, std::min(start + merge.run_length, merge.size));
 
   Cut cut(runs.size());
   Key found = 0;
@@ -67,8 +70,9 @@ Cut cut_after(const Source& stored, const Merge& merge, std::int64_t bucket, std
     const auto candidate = static_cast<Key>(found | Key{1} << bit);
     std::ranges::transform(runs, cut.begin(),
                            [&](RunSearch<Key>& run) { return run.place_of(candidate, scratch); });
-    const bool reached = std::transform_reduce(cut.begin(), cut.end(), starts.begin(), std::int64_t{0},
-                                 std::plus{}, std::minus{}) <= merge.rank_after(bucket);
+    const bool reached =
+        std::transform_reduce(cut.begin(), cut.end(), starts.begin(), std::int64_t{0}, std::plus{},
+                              std::minus{}) <= merge.rank_after(bucket);
     if (reached) found = candidate;
     for (std::size_t i = 0; i < runs.size(); ++i) (reached ? runs[i].low : runs[i].high) = cut[i];
   }
@@ -88,7 +92,8 @@ class KnownCuts {
     Entry& wanted = entries_[bucket];
     // All threads come to a bucket together. Rather than wait for one, they find later cuts.
     for (std::int64_t next = bucket; next < merge_.buckets() && !wanted.found; ++next) {
-      if (const std::unique_lock lock(entries_[next].searching, std::try_to_lock); lock) find(next, scratch);
+      if (const std::unique_lock lock(entries_[next].searching, std::try_to_lock); lock)
+        find(next, scratch);
     }
     if (!wanted.found) {
       const std::scoped_lock lock(wanted.searching);
@@ -107,7 +112,8 @@ class KnownCuts {
   void find(std::int64_t bucket, std::span<std::byte> scratch) {
     Entry& entry = entries_[bucket];
     if (entry.found) return;
-    const auto search = dispatch_width(stored_->dtype(), []<class Key>(Key) { return cut_after<Key>; });
+    const auto search =
+        dispatch_width(stored_->dtype(), []<class Key>(Key) { return cut_after<Key>; });
     entry.cut = search(*stored_, merge_, bucket, scratch);
     entry.found = true;
   }

@@ -37,7 +37,8 @@ AnyArray sorted(Passes& passes, const std::vector<AnyArray>& inputs) {
     const auto resident = merge.buckets() <= fan_in ? passes.store_on_devices(runs) : nullptr;
     if (const auto earlier = std::exchange(stored, resident ? resident : passes.store({runs})[0]))
       passes.release(earlier);
-    const CutAfter cuts = resident ? cuts_from_devices(passes, AnyArray(stored), merge) : cuts_from_host(stored, merge);
+    const CutAfter cuts = resident ? cuts_from_devices(passes, AnyArray(stored), merge)
+                                   : cuts_from_host(stored, merge);
     runs = sort_blocks(in_buckets(stored, merge, cuts), block);
   }
   return runs;

@@ -16,7 +16,8 @@ class Coverage {
     Clock::time_point reached = interval.begin;
     auto other = begins_by_end_.upper_bound(interval.begin);
     bool overlaps = false;
-    for (; other != begins_by_end_.end() && other->second < interval.end; other = begins_by_end_.erase(other)) {
+    for (; other != begins_by_end_.end() && other->second < interval.end;
+         other = begins_by_end_.erase(other)) {
       if (reached < other->second) body(Interval{reached, other->second});
       interval.begin = std::min(interval.begin, other->second);
       reached = other->first;

@@ -61,7 +61,8 @@ class Flight {
   std::int64_t chunk_;
   Lane lane_;
   Schedule schedule_;
-  std::vector<std::byte*> in_stores_;  ///< By buffer, for those that lie there rather than in the lane.
+  std::vector<std::byte*>
+      in_stores_;  ///< By buffer, for those that lie there rather than in the lane.
   std::vector<Assembly> bequests_;
   std::list<Transfer> transfers_;
 };

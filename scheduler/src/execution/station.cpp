@@ -23,7 +23,8 @@ Station::Station(std::shared_ptr<Device> opened, int place, std::shared_ptr<Mete
                                download = device->make_stream(StreamUse::copies);
                                compute = device->make_stream(StreamUse::kernels);
                                feeds.resize(info().gpu ? gpu_feeds : 2);
-for (auto& feed : feeds) feed = device->make_stream(StreamUse::copies);
+                               for (auto& feed : feeds)
+                                 feed = device->make_stream(StreamUse::copies);
                              });
 }
 

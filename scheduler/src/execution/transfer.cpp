@@ -26,13 +26,15 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, P
     copies_ = {enqueue(Stage::upload, *link.station.upload, buffer, array, part)};
     return;
   }
-  const Delegator* delegator = delegates(port.end()) ? dynamic_cast<const Delegator*>(&source) : nullptr;
-  start_errands(part, &port.end(), [=, this, &source, &port](const Errand& errand, IoThread& thread) {
-    Port::Visit visit(port, errand.box, thread.scratch);
-    if (delegator && delegate(*delegator, thread, visit)) return;
-    for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
-      load(source, piece, thread, visit);
-  });
+  const Delegator* delegator =
+      delegates(port.end()) ? dynamic_cast<const Delegator*>(&source) : nullptr;
+  start_errands(part, &port.end(),
+                [=, this, &source, &port](const Errand& errand, IoThread& thread) {
+                  Port::Visit visit(port, errand.box, thread.scratch);
+                  if (delegator && delegate(*delegator, thread, visit)) return;
+                  for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
+                    load(source, piece, thread, visit);
+                });
 }
 
 Transfer::Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port,
@@ -43,11 +45,12 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port,
     copies_ = {enqueue(Stage::download, link.download(), array, buffer, buffer.box)};
     return;
   }
-  start_errands(buffer.box, &port.end(), [this, &sink, &port](const Errand& errand, IoThread& thread) {
-    Port::Visit visit(port, errand.box, thread.scratch);
-    for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
-      store(sink, piece, thread, visit);
-  });
+  start_errands(buffer.box, &port.end(),
+                [this, &sink, &port](const Errand& errand, IoThread& thread) {
+                  Port::Visit visit(port, errand.box, thread.scratch);
+                  for (std::size_t piece = errand.begin; piece < errand.end; ++piece)
+                    store(sink, piece, thread, visit);
+                });
 }
 
 Transfer::Transfer(const Link& link, std::int64_t chunk, const Placed& to, const Placed& from,
@@ -128,7 +131,8 @@ bool Transfer::delegate(const Delegator& source, IoThread& thread, Port::Visit& 
   // Waiting for the device is no part of reading.
   auto resumed = Clock::now();
   const auto pause = [&] {
-    link_.run.recorder.add_span({Stage::read, thread.number, label_.chunk}, batch_.threads, {resumed, Clock::now()});
+    link_.run.recorder.add_span({Stage::read, thread.number, label_.chunk}, batch_.threads,
+                                {resumed, Clock::now()});
   };
   const auto run = [&](std::function<void(const Executor&)> kernels) {
     pause();

@@ -26,7 +26,8 @@ End::End(const std::string& owner, const Layout& asked, const Shape& array, DTyp
 
 End::End(const Source& source)
     : End(source.name(), source.layout(), source.shape(), source.dtype()) {
-  if (const auto* delegator = dynamic_cast<const Delegator*>(&source)) delegation = delegator->delegation();
+  if (const auto* delegator = dynamic_cast<const Delegator*>(&source))
+    delegation = delegator->delegation();
 }
 
 End::End(const Sink& sink, const Layout& asked, const Shape& array, DType type)

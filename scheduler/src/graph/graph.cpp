@@ -19,7 +19,8 @@ int add_vertex(Graph& graph, const Node& node) {
   if (node.source) {
     vertex.end = End(*node.source);
     vertex.rearranged = dynamic_cast<const Rearrangement*>(node.source.get());
-    vertex.held = store_on_devices(vertex.rearranged ? vertex.rearranged->original() : *node.source);
+    vertex.held =
+        store_on_devices(vertex.rearranged ? vertex.rearranged->original() : *node.source);
   } else if (node.inputs.empty() && !node.input_box) {
     throw UsageError(node.name + " can be used only within the test that it was given to");
   }

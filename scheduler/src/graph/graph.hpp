@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <headrace/job.hpp>
-
 #include <headrace/rearrangement.hpp>
 
 #include "end.hpp"
@@ -21,7 +20,8 @@ struct Graph {
     std::vector<int> inputs;
     End end;                      ///< Of a source.
     const Store* held = nullptr;  ///< The source's store, if that lies on devices.
-    const Rearrangement* rearranged = nullptr;  ///< The source, if it is one. `held` is its original's.
+    const Rearrangement* rearranged =
+        nullptr;  ///< The source, if it is one. `held` is its original's.
   };
 
   struct Output {

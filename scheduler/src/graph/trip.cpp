@@ -38,14 +38,13 @@ struct Trip {
     return output;
   }
 
-  [[nodiscard]] Box input_box(const Box& output) const {
-    return padded(reach(output, steps - 1));
-  }
+  [[nodiscard]] Box input_box(const Box& output) const { return padded(reach(output, steps - 1)); }
 
   /// Only whole rows are widened, since the rest would have to be read.
   [[nodiscard]] Box padded(const Box& box) const {
     const int last = box.rank() - 1;
-    return last >= 0 && box.shape[last] == shape[last] ? with_aligned_rows(box, iteration->halo) : grown(box, iteration->halo);
+    return last >= 0 && box.shape[last] == shape[last] ? with_aligned_rows(box, iteration->halo)
+                                                       : grown(box, iteration->halo);
   }
 
   [[nodiscard]] std::int64_t buffers() const { return std::min<std::int64_t>(steps - 1, 2); }

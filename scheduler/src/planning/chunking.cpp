@@ -124,7 +124,8 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const Traffic traffic = traffic_of(typical, nullptr);
   const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
   // The floor keeps a job that moves nothing from taking all of the memory.
-  const double exposed = std::clamp(traffic.transfer_cost(machine_.gpu) / share - saved, work / 16, work);
+  const double exposed =
+      std::clamp(traffic.transfer_cost(machine_.gpu) / share - saved, work / 16, work);
   // Nothing overlaps the first chunk's load or the last one's store, and devices end a chunk apart.
   const double horizons = std::max(1.0, static_cast<double>(graph_.array_bytes()) / horizon_bytes);
   const double idle = (exposed + work * (machine_.devices - 1)) * share * horizons;

@@ -18,13 +18,15 @@ constexpr std::int64_t useful_run_bytes = 256 * KiB;
 
 std::optional<Site> site_on_devices(const PhasePlanner& planner, const Node& array) {
   if (!planner.ambition.resident) return std::nullopt;
-  const std::optional<Room::Spread> spread = planner.room.spread(
-      array.shape, Index::filled(array.shape.rank(), 0), size_of(array.dtype));
+  const std::optional<Room::Spread> spread =
+      planner.room.spread(array.shape, Index::filled(array.shape.rank(), 0), size_of(array.dtype));
   return spread ? std::optional(Site{Site::Place::devices, spread->split}) : std::nullopt;
 }
 
 std::shared_ptr<Store> store_to_persist(PhasePlanner& planner, const Node& array) {
-  const Site site = site_on_devices(planner, array).value_or(Site{planner.room.place_off_devices(size_of(array.shape, array.dtype))});
+  const Site site =
+      site_on_devices(planner, array)
+          .value_or(Site{planner.room.place_off_devices(size_of(array.shape, array.dtype))});
   const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
   planner.room.take(*store);
   return store;

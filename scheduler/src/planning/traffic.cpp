@@ -88,7 +88,8 @@ void Traffic::add(const Graph& graph, const Schedule& schedule, const Schedule* 
     read += bytes;
     touched += source.end.layout.decoded_whole ? whole_bytes : bytes;
     decoded += whole_bytes * idleness(source.end, fresh);
-    if (source.end.delegation == Delegation::complete && source.end.cut_by(fresh) == 0) delegable += whole_bytes;
+    if (source.end.delegation == Delegation::complete && source.end.cut_by(fresh) == 0)
+      delegable += whole_bytes;
     (source.end.layout.in_memory ? memory_runs : read_runs) += runs_in(source.end, fresh);
   }
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -113,7 +114,8 @@ double Traffic::cost(bool on_gpu) const {
 
 double Traffic::transfer_cost(bool on_gpu) const {
   const double delegated = on_gpu ? delegable : 0;
-  return read - delegated + delegated * cost_per_delegated_byte + (decoded - delegated) * cost_per_decoded_byte + read_runs * cost_per_read_run +
+  return read - delegated + delegated * cost_per_delegated_byte +
+         (decoded - delegated) * cost_per_decoded_byte + read_runs * cost_per_read_run +
          written_to_memory + (written - written_to_memory) * cost_per_written_byte +
          encoded * cost_per_encoded_byte + write_runs * cost_per_write_run +
          memory_runs * cost_per_memory_run;

@@ -7,8 +7,8 @@ namespace headrace::detail {
 /// What chunks move, in bytes and in separate runs of bytes.
 struct Traffic {
   double read = 0;
-  double touched = 0;  ///< What is read, or decoded if storage chunks are decoded whole.
-  double decoded = 0;  ///< With what idle threads could have done meanwhile, as is `encoded`.
+  double touched = 0;    ///< What is read, or decoded if storage chunks are decoded whole.
+  double decoded = 0;    ///< With what idle threads could have done meanwhile, as is `encoded`.
   double delegable = 0;  ///< The part of `decoded` that a GPU would take off the host.
   double read_runs = 0;
   double written = 0;

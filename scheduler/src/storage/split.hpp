@@ -35,7 +35,7 @@ struct Split {
 
   /// How one step covers a slab.
   struct Regions {
-    Box valid;  ///< What is there once halos are delivered. The boundary gives the rest.
+    Box valid;   ///< What is there once halos are delivered. The boundary gives the rest.
     Box needed;  ///< The slab with its halo.
     std::vector<Box> borders;  ///< All that is sent, and all that needs what was received.
     Box interior;              ///< It may be empty.

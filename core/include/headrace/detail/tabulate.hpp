@@ -59,13 +59,15 @@ __global__ void __launch_bounds__(tabulate_threads)
       std::int64_t{blockIdx.x / tiles_per_row} * blockDim.y + threadIdx.y;
   const unsigned length = blockDim.x * tabulate_depth;
   const std::int64_t first = std::int64_t{blockIdx.x % tiles_per_row} * length;
-  const auto count = static_cast<unsigned>(rows.width - first < length ? rows.width - first : length);
+  const auto count =
+      static_cast<unsigned>(rows.width - first < length ? rows.width - first : length);
   if (row_index >= rows.count || threadIdx.x >= count + tabulate_line) return;
   const auto row = table.row(rows.start(row_index));
 
   // Stores that straddle lines of the cache are much slower, so the tile is rotated until each
   // warp's begin on one.
-  const unsigned turn = reinterpret_cast<std::uintptr_t>(row.out + first) / sizeof *row.out % tabulate_line;
+  const unsigned turn =
+      reinterpret_cast<std::uintptr_t>(row.out + first) / sizeof *row.out % tabulate_line;
   const auto place = [&](int i) { return (threadIdx.x + i * blockDim.x - turn) & (length - 1); };
 
   // The compiler cannot tell inputs from the output, so it would finish each store before the
