@@ -28,8 +28,8 @@ class SmallShape {
     HEADRACE_UNROLL
     for (int axis = 0; axis < max_rank; ++axis) {
       if (axis == rank_) break;
-      const auto place =
-          static_cast<unsigned>(std::uint64_t{reciprocals_[axis]} * (2 * number) >> 32);
+      const unsigned doubled = 2 * number;
+      const auto place = static_cast<unsigned>(std::uint64_t{reciprocals_[axis]} * doubled >> 32);
       body(axis, place);
       number -= place * strides_[axis];
     }
@@ -73,7 +73,7 @@ class MedianTiles {
     const SmallShape window(windows.window);
     for (int tap = 0; tap < windows.taps; ++tap)
       window.locate(tap, [&](int axis, unsigned place) {
-        tap_bytes_[tap] += place * apron_.stride(axis) * sizeof(Key);
+        tap_bytes_[tap] += place * apron_.stride(axis) * unsigned{sizeof(Key)};
       });
   }
 

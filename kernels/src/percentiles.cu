@@ -96,7 +96,7 @@ double value_of(std::uint64_t key, DType dtype) {
   });
 }
 
-/// From the nearer end, as NumPy does. Beside an infinity, that gives NaN.
+/// Interpolates from the nearer end, as NumPy does.
 double between(double low, double high, double weight) {
   if (weight == 0 || low == high) return low;
   if (!std::isfinite(high - low)) return low * (1 - weight) + high * weight;

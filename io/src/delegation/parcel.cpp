@@ -108,8 +108,9 @@ bool Parcel::make_room(std::size_t bytes, std::size_t segments) {
   };
   if (!fits()) send();
   if (!fits()) return false;
-  if (!stored_placement_ && placement_)
-    stored_placement_ = new (take(sizeof(Placement))) Placement(*placement_);
+  if (stored_placement_ || !placement_) return true;
+  const Placement placement = *placement_;
+  stored_placement_ = new (take(sizeof(Placement))) Placement(placement);
   return true;
 }
 

@@ -87,6 +87,7 @@ Reduction<std::vector<std::int64_t>> counted(const AnyArray& runs, const Merge& 
                                              const std::function<Found()>& found,
                                              std::int64_t per_bucket, int parameter) {
   const std::int64_t count = merge.buckets() * per_bucket;
+  // NOLINTNEXTLINE(readability-non-const-parameter): Count writes to it.
   const auto kernel = [=](Chunk& chunk, const ConstBlock& in, std::int64_t* counts) {
     dispatch_width(in.dtype, [&]<class Key>(Key) {
       for_each(chunk, count, Count<Key>{{in, merge, found()}, parameter, counts});

@@ -32,7 +32,7 @@ Flight::Flight(const PassPlan& plan, Ports& ports, const Link& link, std::int64_
 void Flight::start_loads(Flight* previous) {
   for (const Schedule::Load& load : schedule_.loads) {
     const Graph::Vertex& vertex = graph_.vertices[load.vertex];
-    const bool resident = vertex.held && vertex.held->belongs_to(link_.run.resources);
+    const bool resident = vertex.held != nullptr && vertex.held->belongs_to(link_.run.resources);
     if (resident && !vertex.rearranged && use_in_place(*vertex.held, load.buffer)) continue;
     const Block buffer = block(load.buffer);
     const auto [fresh, kept, from] =
