@@ -10,6 +10,7 @@ headrace_layer(headrace_core
   src/file/descriptor.cpp
   src/file/mapped_copy.cpp
   src/file/reader.cpp
+  src/file/spool.cpp
   src/file/writer.cpp
   src/grid.cpp
   src/host_memory.cpp

@@ -27,6 +27,7 @@ headrace_layer(headrace_io
   src/hdf5/attributes.cpp
   src/hdf5/catalogue.cpp
   src/hdf5/chunk_writer.cpp
+  src/hdf5/conduit.cpp
   src/hdf5/conventions.cpp
   src/hdf5/dataset.cpp
   src/hdf5/dataset_reader.cpp
@@ -50,7 +51,8 @@ headrace_layer(headrace_io
   src/location.cpp
   src/memory.cpp
   src/replacement.cpp
-  src/selection.cpp)
+  src/selection.cpp
+  src/stamp.cpp)
 target_link_libraries(headrace_io PUBLIC headrace_core PRIVATE hdf5::hdf5_hl HDF5::HDF5 PkgConfig::codecs)
 set_source_files_properties(src/hdf5/description.cpp PROPERTIES
   COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")

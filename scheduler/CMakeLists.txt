@@ -55,6 +55,10 @@ headrace_layer(headrace_scheduler
   src/printing/scaling.cpp
   src/printing/scaling_plot.cpp
   src/printing/trace.cpp
+  src/resuming/folder.cpp
+  src/resuming/identity.cpp
+  src/resuming/journal.cpp
+  src/resuming/record.cpp
   src/runtime.cpp
   src/storage/resources.cpp
   src/storage/scratch_file.cpp

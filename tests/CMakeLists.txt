@@ -10,7 +10,7 @@ function(headrace_tests layer)
   add_executable(${layer}_tests)
   headrace_sources(${layer}_tests ${ARGN})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/${layer}/src)
-  target_link_libraries(${layer}_tests PRIVATE test_support headrace_${layer})
+  target_link_libraries(${layer}_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:headrace_${layer}>)
   # The code under test is optimised in its own library. The rest compiles faster without.
   target_compile_options(${layer}_tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
   add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
@@ -34,6 +34,7 @@ headrace_tests(scheduler
   scheduler/planner_test.cpp
   scheduler/point_kernels_test.cu
   scheduler/property_test.cu
+  scheduler/resume_test.cpp
   scheduler/scaling_test.cpp
   scheduler/storage_chunks_test.cpp)
 if(HEADRACE_HAS_CUDA)
@@ -59,3 +60,15 @@ headrace_tests(io
   io/memory_test.cpp)
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_link_libraries(io_tests PRIVATE headrace::headrace HDF5::HDF5)
+
+headrace_tests(fault faults/injection.cpp faults/jobs.cpp faults/soak_test.cpp faults/sweep_test.cpp)
+if(HEADRACE_HAS_CUDA)
+  headrace_sources(fault_tests faults/cuda_fault_test.cu)
+endif()
+target_link_libraries(fault_tests PRIVATE headrace::headrace HDF5::HDF5)
+foreach(call _Znwm copy_file_range dup fallocate fsync ftruncate linkat madvise mkostemp mmap munmap
+             open pread pwrite rename)
+  target_link_options(fault_tests PRIVATE LINKER:--wrap=${call})
+endforeach()
+
+add_subdirectory(fuzz)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <headrace/detail/text.hpp>
 #include <headrace/units.hpp>
 
 #include "commands.hpp"
@@ -56,6 +57,10 @@ void add_output_options(CLI::App& app, Request& request) {
              "Write N files behind one virtual dataset");
   app.add_flag("--force", request.sink.force, "Replace an existing dataset");
   app.add_flag("--sync", request.sink.sync, "End only when the output is on the disk");
+  app.add_flag("--resume", request.resume,
+               "Keep checkpoints, and go on from the last one if this job was stopped");
+  add_option(app, "--checkpoint-every", "SECONDS", request.checkpoint_seconds, parse_number<double>,
+             "With --resume; 1 by default");
 }
 
 void add_run_options(CLI::App& app, Request& request) {
@@ -109,7 +114,7 @@ class Parser {
   /// @return false after printing help.
   bool parse_step(std::vector<std::string> words) {
     if (!gives_array()) {
-      throw UsageError(last_step_ + " gives no array, so no step can follow it");
+      throw UsageError(request_.last_step + " gives no array, so no step can follow it");
     }
     CLI::App app(description, "headrace");
     app.set_version_flag("--version", "headrace " HEADRACE_VERSION);
@@ -135,7 +140,7 @@ class Parser {
       throw UsageError(error.what());
     }
     if (app.get_subcommands().empty()) throw UsageError("a step is missing; " + choices(app));
-    last_step_ = app.get_subcommands()[0]->get_name();
+    request_.last_step = app.get_subcommands()[0]->get_name();
     for (const CLI::Option* option : app.get_options()) {
       if (option->count() == 0 || option->get_expected() == 0 || option->get_trigger_on_parse() ||
           given_.insert(option->get_name()).second)
@@ -148,12 +153,16 @@ class Parser {
   Request finish(const std::vector<std::string>& words) && {
     if (request_.study && !request_.origin) throw UsageError(job_missing);
     if (request_.destination && !gives_array()) {
-      throw UsageError(last_step_ +
+      throw UsageError(request_.last_step +
                        " prints its result, and takes no -o; redirect its output instead");
     }
     if (!request_.destination && gives_array() && !request_.plan && !request_.study) {
       throw UsageError("say where the result goes with -o FILE::DATASET, or end with 'then stats'");
     }
+    if (request_.checkpoint_seconds && !request_.resume)
+      throw UsageError("--checkpoint-every needs --resume");
+    if (request_.resume && (request_.study || request_.command))
+      throw UsageError("--resume is for a job that runs once, and not for scale, info or doctor");
     request_.sink.command = as_typed(words);
     return std::move(request_);
   }
@@ -161,23 +170,34 @@ class Parser {
  private:
   [[nodiscard]] bool gives_array() const { return !request_.ending && !request_.command; }
 
-  static std::string choices(const CLI::App& app) {
+  static std::vector<std::string> steps_of(const CLI::App& app) {
     std::vector<std::string> names;
     for (const CLI::App* step : app.get_subcommands({})) names.push_back(step->get_name());
-    return fmt::format("choose from {}, or see headrace --help", fmt::join(names, ", "));
+    return names;
+  }
+
+  static std::string choices(const CLI::App& app) {
+    return fmt::format("choose from {}, or see headrace --help", fmt::join(steps_of(app), ", "));
   }
 
   static std::string unexpected(const CLI::App& app) {
     const std::string word = app.remaining(true).front();
-    if (app.get_subcommands().empty())
-      return fmt::format("'{}' is not a step; {}", word, choices(app));
+    if (app.get_subcommands().empty()) {
+      return fmt::format("'{}' is not a step{}; {}", word,
+                         detail::suggestion_for(word, steps_of(app)), choices(app));
+    }
     if (app.got_subcommand("scale") && !word.starts_with('-')) return job_missing;
-    return fmt::format("{0} does not take '{1}'; see headrace {0} --help",
-                       app.get_subcommands()[0]->get_name(), word);
+    const CLI::App* step = app.get_subcommands()[0];
+    std::vector<std::string> options;
+    for (const CLI::App* owner : {step, &app}) {
+      for (const CLI::Option* option : owner->get_options()) options.push_back(option->get_name());
+    }
+    const std::string name = word.substr(0, word.find('='));
+    return fmt::format("{0} does not take '{1}'{2}; see headrace {0} --help", step->get_name(),
+                       word, word.starts_with("--") ? detail::suggestion_for(name, options) : "");
   }
 
   Request request_;
-  std::string last_step_;
   std::set<std::string> given_;
 };
 

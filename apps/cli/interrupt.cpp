@@ -1,6 +1,7 @@
 #include "interrupt.hpp"
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 
@@ -18,8 +19,11 @@ std::stop_token stop_on_interrupt() {
     int signal = 0;
     sigwait(&signals, &signal);
     source.request_stop();
-    sigwait(&signals, &signal);
-    std::_Exit(128 + signal);
+    // A GPU's kernel or a call to libhdf5 cannot be interrupted, and ending anywhere is safe.
+    const timespec patience{0, 800'000'000};
+    sigtimedwait(&signals, nullptr, &patience);
+    std::fputs("headrace: interrupted\n", stderr);
+    std::_Exit(130);
   }).detach();
   return source.get_token();
 }

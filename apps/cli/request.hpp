@@ -45,6 +45,7 @@ struct Request {
   std::optional<Study> study;
 
   std::function<Lineage(const Request&)> origin;
+  std::string last_step;
   std::vector<std::function<void(Lineage&, const Request&)>> steps;
   bool computes = false;  ///< Whether a step does more than move values.
   /// Set by a step that ends the job with a result instead of an array.
@@ -62,6 +63,8 @@ struct Request {
   std::optional<Shape> chunk_shape;
   std::optional<std::string> report;
   std::optional<std::string> trace;
+  bool resume = false;
+  std::optional<double> checkpoint_seconds;
   bool plan = false;
   bool json = false;
   bool quiet = false;

@@ -1,5 +1,6 @@
 #include "run_job.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "output_file.hpp"
 #include "printing.hpp"
 #include "progress_bar.hpp"
+#include "text.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -36,6 +38,26 @@ std::shared_ptr<Sink> open_destination(const Request& request, const Heritage& h
   return open_sink(*request.destination, options);
 }
 
+/// A job without a destination names its folder after its source and its last step.
+std::optional<Resume> resume_for(const Request& request, const Lineage& origin) {
+  if (!request.resume) return std::nullopt;
+  Resume resume;
+  if (request.checkpoint_seconds)
+    resume.interval = std::chrono::duration<double>(*request.checkpoint_seconds);
+  if (request.destination) {
+    resume.folder = resume_folder_for(*request.destination);
+    return resume;
+  }
+  constexpr std::size_t most_letters = 100;
+  std::string name = origin.heritage.source ? origin.heritage.source->name() : "generated";
+  name.erase(0, name.substr(0, name.find("::")).rfind('/') + 1);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '-');
+  resume.folder = request.runtime.scratch.value_or("") /
+                  (name.substr(0, most_letters) + "." + request.last_step + ".resume");
+  return resume;
+}
+
 }  // namespace
 
 Request::Printer build_job(
@@ -49,11 +71,13 @@ Request::Printer build_job(
 }
 
 Report run_with_progress(Runtime& runtime, const Job& job, const Request& request,
-                         const std::stop_token& stop) {
+                         const std::stop_token& stop, std::optional<Resume> resume) {
   if (request.report) require_destination(*request.report, json_format);
   if (request.trace) require_destination(*request.trace, json_format);
-  RunOptions options{
-      .chunk_shape = request.chunk_shape, .trace = request.trace.has_value(), .stop = stop};
+  RunOptions options{.chunk_shape = request.chunk_shape,
+                     .trace = request.trace.has_value(),
+                     .stop = stop,
+                     .resume = std::move(resume)};
   ProgressBar bar;
   if (!request.quiet && isatty(STDERR_FILENO) != 0) {
     options.on_progress = [&bar](const Progress& progress) { bar.show(progress); };
@@ -63,7 +87,7 @@ Report run_with_progress(Runtime& runtime, const Job& job, const Request& reques
 
 void file_report(const Report& report, const Request& request) {
   for (const std::string& warning : report.warnings) {
-    std::cerr << "headrace: warning: " << warning << '\n';
+    std::cerr << "headrace: warning: " << printable(warning) << '\n';
   }
   if (request.report) save(*request.report, json_format, to_json(report));
   if (request.trace) save(*request.trace, json_format, to_trace(report));
@@ -75,11 +99,12 @@ void run_job(const Request& request) {
   Runtime runtime(request.runtime);
 
   Job job;
-  const Request::Printer print_result = build_job(job, request, request.origin(request));
+  const Lineage origin = request.origin(request);
+  const Request::Printer print_result = build_job(job, request, origin);
   if (request.plan) {
     return print(runtime.plan(job, {.chunk_shape = request.chunk_shape}), request.json);
   }
-  const Report report = run_with_progress(runtime, job, request, stop);
+  const Report report = run_with_progress(runtime, job, request, stop, resume_for(request, origin));
   if (print_result) {
     print_result(request.json);
   } else if (request.json) {

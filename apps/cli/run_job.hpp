@@ -19,7 +19,7 @@ Request::Printer build_job(
     const std::function<std::shared_ptr<Sink>(std::shared_ptr<Sink>)>& wrap = std::identity{});
 
 Report run_with_progress(Runtime& runtime, const Job& job, const Request& request,
-                         const std::stop_token& stop);
+                         const std::stop_token& stop, std::optional<Resume> resume = {});
 
 /// Prints a run's warnings, and saves its report and its trace if they are asked for.
 void file_report(const Report& report, const Request& request);

@@ -21,7 +21,7 @@ class Rehearsal final : public Sink {
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
     return sink_->layout(shape, dtype);
   }
-  void begin(const Shape& shape, DType dtype) override { sink_->begin(shape, dtype); }
+  void begin(const Delivery& delivery) override { sink_->begin(delivery); }
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     sink_->write(piece, scratch);
   }

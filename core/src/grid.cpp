@@ -14,7 +14,7 @@ Index negated(Index index) {
 }  // namespace
 
 Grid::Grid(const Box& box, const Shape& cell, const Index& offset, int sweep)
-    : box_(box), cell_(cell), first_cut_(cell), counts_(cell) {
+    : box_(box), cell_(cell), sweep_(sweep), first_cut_(cell), counts_(cell) {
   for (int axis = 0; axis < box.rank(); ++axis) {
     first_cut_[axis] = box.origin[axis] - modulo(box.origin[axis] + offset[axis], cell[axis]);
     counts_[axis] = box.empty() ? 0 : ceil_div(box.end(axis) - first_cut_[axis], cell[axis]);

@@ -1,10 +1,30 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <numeric>
+#include <utility>
 
 #include <headrace/detail/text.hpp>
 
 namespace headrace::detail {
+namespace {
+
+/// How many letters must be added, dropped or replaced.
+std::size_t edits_between(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> edits(to.size() + 1);
+  std::iota(edits.begin(), edits.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = edits[0]++;
+    for (std::size_t i = 1; i <= to.size(); ++i) {
+      const std::size_t replaced =
+          std::exchange(diagonal, edits[i]) + (letter == to[i - 1] ? 0 : 1);
+      edits[i] = std::min({replaced, edits[i] + 1, edits[i - 1] + 1});
+    }
+  }
+  return edits.back();
+}
+
+}  // namespace
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
@@ -38,6 +58,20 @@ std::vector<std::string_view> fields_of_tuple(std::string_view text) {
 
 std::string counted(std::int64_t count, const std::string& noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+std::string suggestion_for(std::string_view word, const std::vector<std::string>& choices) {
+  const std::string typed = lower_case(word);
+  const auto distance = [&](const std::string& choice) {
+    const std::string whole = lower_case(choice);
+    // People shorten a word, and leave out the groups above a dataset.
+    const bool is_part = typed.size() > 2 && (whole.starts_with(typed) || whole.ends_with(typed));
+    return std::min(edits_between(typed, whole), is_part ? 1 : whole.size() + typed.size());
+  };
+  const auto nearest = std::ranges::min_element(choices, {}, distance);
+  if (nearest == choices.end() || distance(*nearest) > std::max<std::size_t>(2, typed.size() / 3))
+    return {};
+  return " (did you mean '" + *nearest + "'?)";
 }
 
 std::optional<std::int64_t> to_integer(std::string_view text) {

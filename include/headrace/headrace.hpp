@@ -32,6 +32,7 @@
 #include <headrace/runtime.hpp>
 #include <headrace/scaling.hpp>
 #include <headrace/scan.hpp>
+#include <headrace/signature.hpp>
 #include <headrace/slice.hpp>
 #include <headrace/sort.hpp>
 #include <headrace/stats.hpp>

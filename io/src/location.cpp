@@ -1,9 +1,12 @@
+#include <algorithm>
+
 #include <headrace/detail/text.hpp>
 #include <headrace/error.hpp>
 #include <headrace/location.hpp>
 
 #include "flat/npy.hpp"
 #include "hdf5/file.hpp"
+#include "replacement.hpp"
 
 namespace headrace {
 namespace {
@@ -65,6 +68,15 @@ std::shared_ptr<Source> open_source(std::string_view location,
     slices = take_slices(dataset);
   }
   return hdf5_source(file, dataset, slices);
+}
+
+std::filesystem::path resume_folder_for(std::string_view destination) {
+  const auto [file, dataset] = split(destination);
+  std::string name = hdf5::absolute_name(dataset);
+  if (name == "/" || name == "/data") name.clear();
+  std::ranges::replace(name, '/', '-');
+  if (!name.empty()) name[0] = '.';
+  return io::writable_place(file) += name + ".resume";
 }
 
 bool holds_attributes(std::string_view destination) {

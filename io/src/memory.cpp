@@ -49,10 +49,10 @@ class MemorySink final : public Sink {
     return {.in_memory = true};
   }
 
-  void begin(const Shape& shape, DType dtype) override {
-    detail::require_view(dtype, any_rank, array_.dtype, any_rank);
-    require_size(bytes_, shape, dtype);
-    array_.box = Box::whole(shape);
+  void begin(const Delivery& delivery) override {
+    detail::require_view(delivery.dtype, any_rank, array_.dtype, any_rank);
+    require_size(bytes_, delivery.shape, delivery.dtype);
+    array_.box = Box::whole(delivery.shape);
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {

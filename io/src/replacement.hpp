@@ -1,58 +1,82 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <tuple>
+#include <stop_token>
+#include <string>
 
 #include <headrace/detail/file/descriptor.hpp>
+#include <headrace/sink.hpp>
+
+#include "stamp.hpp"
 
 namespace headrace::io {
 
-/// A new version of a file, under a temporary name beside it. It is removed unless it is installed.
+/// The next version of a file. It has no name until it is installed or kept, so not even a kill
+/// leaves it behind. Failures are thrown as IoError, and a request to stop as Cancelled.
 class Replacement {
  public:
   /// Starts empty, with the permissions of the destination if there is one.
-  /// @throws IoError, as all members do.
-  explicit Replacement(std::filesystem::path destination);
+  explicit Replacement(std::filesystem::path destination, std::stop_token stop = {});
+
+  /// The one that an earlier run kept, and of which the delivery has the checkpoint.
+  Replacement(std::filesystem::path destination, const Delivery& delivery);
+
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// By which this process can open it.
+  [[nodiscard]] std::filesystem::path path() const;
   [[nodiscard]] const detail::Descriptor& file() const { return file_; }
 
   /// Takes the destination's contents, as a reflink where the file system has them.
   void copy_destination() const;
 
-  /// Tries whether the file may grow by a hole and then some bytes, and leaves it as it was.
-  void require_room(std::int64_t hole, std::int64_t bytes) const;
+  /// Takes room on the disk for it to grow by so much, where the file system can.
+  void reserve(std::int64_t bytes) const;
 
   /// Whether the destination has appeared, gone or been changed since this began.
-  [[nodiscard]] bool is_stale() const { return version_of(destination_) != original_; }
+  [[nodiscard]] bool is_stale() const { return Stamp(destination_).signature() != original_; }
 
-  /// Renames it over the destination. It reaches the disk first if asked, or if that holds
-  /// anything.
+  /// Says where an array's elements begin in it. If the delivery may be resumed, the file moves
+  /// into its folder.
+  void hold_elements(const Delivery& delivery, std::int64_t offset);
+  [[nodiscard]] std::int64_t elements_offset() const { return elements_offset_; }
+
+  /// As a Sink's, once it holds elements.
+  [[nodiscard]] std::string checkpoint(const std::stop_token& stop) const;
+
+  /// Puts it on the disk if asked, or if the destination holds anything.
+  void settle(bool sync) const;
+
+  /// Settles it, and renames it over the destination.
   void install(bool sync);
-  [[nodiscard]] bool installed() const { return installed_; }
+  [[nodiscard]] bool installed() const { return name_ == destination_; }
 
  private:
-  /// The inode, the size and the time of the last change.
-  using Version = std::optional<std::tuple<ino_t, off_t, time_t, long>>;
-
-  static Version version_of(const std::filesystem::path& path);
+  void move_to(const std::filesystem::path& name);
 
   std::filesystem::path destination_;
-  Version original_;
-  std::filesystem::path path_;
+  std::stop_token stop_;
+  std::string original_;  ///< The destination's signature when this began.
+  std::filesystem::path name_;
+  bool temporary_ = false;  ///< Whether that name goes with this object.
   detail::Descriptor file_;
-  bool installed_ = false;
+  std::int64_t elements_offset_ = 0;
 };
+
+/// A job that may be resumed deletes its journal at the end, so its output must be on the disk.
+inline bool must_sync(bool asked, const Delivery& delivery) {
+  return asked || !delivery.folder.empty();
+}
 
 /// Where a path leads, so that a symbolic link stays one and its target is replaced.
 /// @throws IoError unless a file can be made there.
 std::filesystem::path writable_place(const std::filesystem::path& file);
 
 /// Keeps other jobs from installing files in the destination's folder while the result lives.
-detail::Descriptor lock_folder_of(const std::filesystem::path& destination);
+/// @throws Cancelled
+detail::Descriptor lock_folder_of(const std::filesystem::path& destination,
+                                  const std::stop_token& stop);
 
 }  // namespace headrace::io

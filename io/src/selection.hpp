@@ -5,6 +5,7 @@
 
 #include <headrace/box.hpp>
 #include <headrace/layout.hpp>
+#include <headrace/signature.hpp>
 
 namespace headrace::io {
 
@@ -23,6 +24,10 @@ class Selection {
   Selection(const Shape& stored, std::string_view slices);
 
   [[nodiscard]] Shape shape() const { return kept(region_.count); }
+
+  [[nodiscard]] std::string signature() const {
+    return signature_of(region_.start, region_.step, region_.count);
+  }
 
   /// Where a box of the selection lies in the stored array.
   [[nodiscard]] Region region_of(const Box& box) const;

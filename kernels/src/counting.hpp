@@ -85,9 +85,11 @@ void count_into(Chunk& chunk, std::int64_t count, int bins, const BinOf& bin_of,
 /// Adds up what `kernel(Chunk&, const ConstBlock&, std::int64_t* counts)` gives for each chunk.
 template <class Kernel>
 Reduction<std::vector<std::int64_t>> counts_of(const std::string& name, const AnyArray& array,
-                                               int bins, const Kernel& kernel) {
-  return reduce_chunks(array, bins, std::int64_t{0}, {.name = name, .runs_on = compiled_for},
-                       kernel, std::plus{});
+                                               int bins, const Kernel& kernel,
+                                               const std::string& signature = {}) {
+  return reduce_chunks(array, bins, std::int64_t{0},
+                       {.name = name, .runs_on = compiled_for, .signature = signature}, kernel,
+                       std::plus{});
 }
 
 }  // namespace headrace::kernels

@@ -109,7 +109,8 @@ AnyArray blur_axis(const AnyArray& array, int axis, Bell bell, Boundary boundary
                      .runs_on = compiled_for,
                      .boundary = boundary,
                      .input_box = input_box,
-                     .scratch = [bell](const Shape&) { return scratch_bytes<Real>(bell.taps()); }},
+                     .scratch = [bell](const Shape&) { return scratch_bytes<Real>(bell.taps()); },
+                     .signature = signature_of(bell.sigma, bell.radius)},
                     [=](Chunk& chunk, View<const Real> in, View<Real> out) {
                       Real* weights = chunk.scratch<Real>(bell.taps());
                       for_each(chunk, bell.taps(), SetWeight<Real>{bell, area, weights});

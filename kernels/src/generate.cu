@@ -113,12 +113,16 @@ class Phantom {
 AnyArray generate(const Shape& shape, Pattern pattern, std::uint64_t seed) {
   size_of(shape, DType::float32);
   const RandomBits random(shape, seed);
+  const auto made_by = [&](auto function) -> AnyArray {
+    return detail::map_points<true>(
+        {.name = "generate", .shape = shape, .signature = signature_of(pattern, seed)}, function);
+  };
   switch (pattern) {
-    case Pattern::phantom: return from_function(shape, Phantom(shape, random));
-    case Pattern::noise: return from_function(shape, Noise{random});
+    case Pattern::phantom: return made_by(Phantom(shape, random));
+    case Pattern::noise: return made_by(Noise{random});
     case Pattern::counts: break;
   }
-  return from_function(shape, Counts(random));
+  return made_by(Counts(random));
 }
 
 }  // namespace headrace

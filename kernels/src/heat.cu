@@ -47,10 +47,12 @@ AnyArray diffuse(const Array<Real>& u, const IterateOptions<Array<Real>>& option
 
 template <class Real>
 AnyArray heat_in(const AnyArray& array, const HeatOptions& options) {
-  IterateOptions<Array<Real>> iteration{.name = "heat",
-                                        .steps = options.steps,
-                                        .boundary = options.boundary,
-                                        .check_every = options.check_every};
+  IterateOptions<Array<Real>> iteration{
+      .name = "heat",
+      .steps = options.steps,
+      .boundary = options.boundary,
+      .check_every = options.check_every,
+      .signature = signature_of(options.alpha, options.tolerance)};
   if (options.tolerance) {
     const ChangesMoreThan<Real> changes{*options.tolerance};
     iteration.until = [changes](const Array<Real>& before, const Array<Real>& after) {

@@ -92,12 +92,13 @@ struct BinOf {
 
 template <class Real>
 Reduction<Histogram> counted(const Array<Real>& array, int bins,
-                             const std::function<Edges()>& edges) {
+                             const std::function<Edges()>& edges,
+                             const std::string& signature = {}) {
   const auto kernel = [bins, edges](Chunk& chunk, const ConstBlock& in, std::int64_t* counts) {
     kernels::count_into(chunk, in.box.size(), bins, BinOf<Real>{in.view<Real>().data(), edges()},
                         counts);
   };
-  return kernels::counts_of("histogram", array, bins, kernel)
+  return kernels::counts_of("histogram", array, bins, kernel, signature)
       .then([bins, edges](std::vector<std::int64_t> counts) {
         Histogram histogram{std::move(counts), std::vector<double>(bins + 1)};
         std::ranges::generate(histogram.edges,
@@ -113,7 +114,8 @@ Reduction<Histogram> histogram_as(const AnyArray& array, int bins,
   if (range) {
     return counted(
         cast<Real>(array), bins,
-        [edges = Edges({range->first, range->second}, bins, of_floats, false)] { return edges; });
+        [edges = Edges({range->first, range->second}, bins, of_floats, false)] { return edges; },
+        signature_of(*range));
   }
   return reduce_in_passes(cast<Real>(array), [=](Passes& passes, const AnyArray& input) {
     const Array<Real> values(input);

@@ -82,10 +82,13 @@ AnyArray take(const AnyArray& array, std::span<const std::int64_t> indices) {
     box.set(0, in_run(box.origin[0]), in_run(box.end(0)));
     return box;
   };
-  return map_blocks(
-      std::vector(runs.size(), array), array.dtype(),
-      {.name = "take", .runs_on = compiled_for, .shape = shape, .input_box = input_box},
-      kernels::copy_bits);
+  return map_blocks(std::vector(runs.size(), array), array.dtype(),
+                    {.name = "take",
+                     .runs_on = compiled_for,
+                     .shape = shape,
+                     .input_box = input_box,
+                     .signature = signature_of(indices)},
+                    kernels::copy_bits);
 }
 
 }  // namespace headrace

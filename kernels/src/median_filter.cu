@@ -81,14 +81,16 @@ struct ReplaceOutlier {
 };
 
 AnyArray without_outliers(const AnyArray& array, const AnyArray& medians, double threshold) {
-  return map_blocks({array, medians}, array.dtype(), {.name = "threshold", .runs_on = compiled_for},
-                    [threshold](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-                      dispatch(out.dtype, [&]<class T>(T) {
-                        for_each(chunk, out.box.size(),
-                                 ReplaceOutlier<T>{in[0].view<T>().data(), in[1].view<T>().data(),
-                                                   out.view<T>().data(), threshold});
-                      });
-                    });
+  return map_blocks(
+      {array, medians}, array.dtype(),
+      {.name = "threshold", .runs_on = compiled_for, .signature = signature_of(threshold)},
+      [threshold](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
+        dispatch(out.dtype, [&]<class T>(T) {
+          for_each(chunk, out.box.size(),
+                   ReplaceOutlier<T>{in[0].view<T>().data(), in[1].view<T>().data(),
+                                     out.view<T>().data(), threshold});
+        });
+      });
 }
 
 }  // namespace

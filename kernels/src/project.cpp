@@ -103,7 +103,7 @@ AnyArray project(const AnyArray& array, Statistic statistic,
         shape, dtype, statistic == Statistic::sum ? 0 : std::numeric_limits<double>::quiet_NaN());
   }
   if (statistic == Statistic::median) return kernels::medians(array, along);
-  return in_passes({array}, {"reduce", shape, dtype},
+  return in_passes({array}, {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, along)},
                    [=](Passes& passes, const std::vector<AnyArray>& inputs) {
                      return tallied(passes, inputs[0], statistic, along, terms);
                    });

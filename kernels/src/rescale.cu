@@ -56,7 +56,8 @@ AnyArray rescale(const AnyArray& array, const RescaleOptions& options) {
   const DType real = real_for(array.dtype());
   const DType dtype = options.dtype.value_or(real);
   return in_passes(
-      {array}, {"rescale", array.shape(), dtype},
+      {array},
+      {"rescale", array.shape(), dtype, RunsOn::any, signature_of(options.low, options.high)},
       [=](Passes& passes, const std::vector<AnyArray>& inputs) {
         const auto ends =
             passes.compute(percentiles(finite_values(inputs[0]), {options.low, options.high}));

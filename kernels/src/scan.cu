@@ -100,7 +100,8 @@ AnyArray sums_along(const AnyArray& array, int axis) {
 AnyArray detail::scan_blocks(const AnyArray& array, int axis, const ScanKernels& kernels) {
   axis = checked_axis("scan", axis, array.rank());
   if (array.shape().product() == 0) return array;
-  return in_passes({array}, {"scan", array.shape(), array.dtype(), kernels.runs_on},
+  return in_passes({array},
+                   {"scan", array.shape(), array.dtype(), kernels.runs_on, signature_of(axis)},
                    [axis, kernels](Passes& passes, const std::vector<AnyArray>& inputs) {
                      return Scan(passes, kernels, axis).of(inputs[0], true);
                    });

@@ -55,7 +55,8 @@ AnyArray along_each_axis(const std::string& name, AnyArray array, const WindowSi
                        {.name = name + " along axis " + std::to_string(axis),
                         .runs_on = compiled_for,
                         .boundary = boundary,
-                        .input_box = UnderWindows{line}},
+                        .input_box = UnderWindows{line},
+                        .signature = signature_of(line)},
                        [kernel, axis, taps = window[axis]](
                            Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
                          kernel(chunk, Lines(in[0].box, out.box, axis, 1, taps), in[0], out);

@@ -29,7 +29,8 @@ AnyArray cut(const AnyArray& array, const Box& box, std::optional<int> dropped_a
                     {.name = "slice " + to_string(box),
                      .runs_on = compiled_for,
                      .shape = shape,
-                     .input_box = input_box},
+                     .input_box = input_box,
+                     .signature = signature_of(dropped_axis)},
                     kernels::copy_bits);
 }
 

@@ -167,13 +167,17 @@ AnyArray transpose(const AnyArray& array, const std::vector<int>& axes) {
       input.set(order[axis], output.origin[axis], output.end(axis));
     return input;
   };
-  return map_blocks(
-      {array}, array.dtype(),
-      {.name = "transpose", .runs_on = compiled_for, .shape = shape, .input_box = input_box},
-      [order](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-        kernels::dispatch_width(
-            out.dtype, [&]<class Word>(Word) { transpose_words<Word>(chunk, order, in[0], out); });
-      });
+  return map_blocks({array}, array.dtype(),
+                    {.name = "transpose",
+                     .runs_on = compiled_for,
+                     .shape = shape,
+                     .input_box = input_box,
+                     .signature = signature_of(order)},
+                    [order](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
+                      kernels::dispatch_width(out.dtype, [&]<class Word>(Word) {
+                        transpose_words<Word>(chunk, order, in[0], out);
+                      });
+                    });
 }
 
 }  // namespace headrace

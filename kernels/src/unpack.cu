@@ -94,7 +94,11 @@ AnyArray unpack(const AnyArray& array, const Packing& packing) {
     throw UsageError("unpack: at most " + std::to_string(max_missing) +
                      " values can stand for NaN");
   }
-  const ChunkOptions options{.name = "unpack", .runs_on = compiled_for};
+  const Packing::Scaling scaling = packing.scaling.value_or(Packing::Scaling{});
+  const ChunkOptions options{.name = "unpack",
+                             .runs_on = compiled_for,
+                             .signature = signature_of(packing.flips_sign, packing.missing,
+                                                       scaling.scale, scaling.offset)};
   const DType stored = packing.flips_sign ? flipped(array.dtype()) : array.dtype();
   if (packing.missing.empty() && !packing.scaling)
     return map_blocks({array}, stored, options, kernels::copy_bits);

@@ -81,6 +81,20 @@ def save():
 
 
 @pytest.fixture
+def has_begun():
+    def has_an_output_open(job):
+        """It has no name yet. A job that has ended counts too."""
+        try:
+            files = [path.readlink() for path in Path(f"/proc/{job.pid}/fd").iterdir()]
+        except FileNotFoundError:
+            files = []
+        names = [file.name for file in files if file.parent == Path.cwd()]
+        return job.poll() is not None or any(name.startswith(("#", ".headrace")) for name in names)
+
+    return has_an_output_open
+
+
+@pytest.fixture
 def samples():
     if "HEADRACE_SAMPLES" not in os.environ:
         pytest.skip("HEADRACE_SAMPLES names no folder of sample files")

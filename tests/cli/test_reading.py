@@ -169,6 +169,8 @@ def test_nexus_names_the_dataset_by_default(headrace, save):
         (".", "not a regular file", 1),
         ("cut.h5::group/line", "truncated", 1),
         ("in.h5::nothing/here", "in.h5::/nothing/here: there is no such dataset", 1),
+        ("in.h5::grop/Lines", "(did you mean '/group/line'?)", 1),
+        ("in.h5::line", "(did you mean '/group/line'?)", 1),
         ("in.h5::group", "is a group", 1),
         ("in.h5::text", "its type is string", 1),
         ("in.h5::waves", "its type is complex", 1),

@@ -16,6 +16,12 @@ import pytest
     [
         ("", "a step is missing"),
         ("blur in.h5", "'blur' is not a step; choose from generate, copy"),
+        ("gausian in.h5", "(did you mean 'gaussian'?)"),
+        ("copy in.h5 then Hist", "(did you mean 'histogram'?)"),
+        ("stats in.h5 --percentile=5", "(did you mean '--percentiles'?)"),
+        ("stats in.h5 --checkpoint-every 1", "needs --resume"),
+        ("stats in.h5 --resume --checkpoint-every nan", "from 0 to a day"),
+        ("scale -- stats in.h5 --resume", "not for scale"),
         ("info in.h5::data", "give it only in.h5"),
         ("stats", "SOURCE is required"),
         ("stats in.h5 --sigma 2", "stats does not take '--sigma'"),

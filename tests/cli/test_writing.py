@@ -96,11 +96,11 @@ def test_running_out_of_room_leaves_the_destination_as_it_was(headrace, save, op
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("options", [[], ["--chunks", "1,20000", "--shards", "3"]])
-def test_an_interrupt_leaves_nothing(headrace, interrupt, options):
+def test_an_interrupt_leaves_nothing(headrace, has_begun, interrupt, options):
     slow = [*options, "generate", "--shape", "3000,20000", "then", "gaussian", "--sigma", "0,900"]
     words = headrace.words(*slow, "--devices", "cpu", "--chunk-shape", "1,20000", "-o", "out.h5")
     with subprocess.Popen(words) as job:
-        while not list(Path().iterdir()) and job.poll() is None:
+        while not has_begun(job):
             time.sleep(0.01)
         job.send_signal(interrupt)
     assert job.returncode == 130

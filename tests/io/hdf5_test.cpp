@@ -104,7 +104,7 @@ TEST_P(Hdf5, TheDestinationAppearsOnlyWhenComplete) {
   const TemporaryFolder folder;
   std::stop_source stop;
   const auto look = [&](const Progress&) {
-    EXPECT_THAT(names_in(folder.path()), ElementsAre(testing::EndsWith(".partial")));
+    EXPECT_THAT(names_in(folder.path()), testing::Each(testing::EndsWith(".partial")));
     stop.request_stop();
   };
   EXPECT_THROW(runtime().write(array_of<int>({1, 2}), hdf5_sink(folder / "a.h5"),

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "execution/chunk_queue.hpp"
+#include "execution/ledger.hpp"
 #include "support/each_device.hpp"
 
 namespace headrace::test {
@@ -12,6 +13,7 @@ namespace {
 
 using detail::ChunkQueue;
 using detail::Clock;
+using detail::Ledger;
 using detail::Split;
 using testing::ElementsAre;
 
@@ -22,7 +24,7 @@ std::vector<std::int64_t> take_all(ChunkQueue& queue, int worker) {
 }
 
 TEST(ChunkQueue, DealsRunsOfNeighboursAndStealsFromTheFarEnd) {
-  ChunkQueue queue(ChunkQueue::in_runs(10, 2), false);
+  ChunkQueue queue(ChunkQueue::in_runs(Ledger(10).left(), 2), false);
   EXPECT_THAT(take_all(queue, 1), ElementsAre(5, 6, 7, 8, 9, 3, 4, 2, 1));
   EXPECT_THAT(take_all(queue, 0), ElementsAre(0));
 }
@@ -36,7 +38,8 @@ TEST(ChunkQueue, LeavesChunksAtHomeWithLikeDevices) {
 class Race {
  public:
   Race(std::int64_t chunks, const std::vector<double>& seconds_each, bool at_home)
-      : queue_(ChunkQueue::in_runs(chunks, static_cast<int>(seconds_each.size())), at_home,
+      : queue_(ChunkQueue::in_runs(Ledger(chunks).left(), static_cast<int>(seconds_each.size())),
+               at_home,
                [this] {
                  return Clock::time_point(
                      std::chrono::round<Clock::duration>(std::chrono::duration<double>(now_)));

@@ -68,7 +68,76 @@ TEST(Failures, OfEachDeviceOperationInTurnReachTheCallerAndLeaveTheRuntimeUsable
   }
 }
 
+TEST(Failures, ToPinLeaveFewerSlotsPinnedOrNoneAndGiveAWarning) {
+  for (const auto& [limit, words] :
+       {std::pair{64 * MiB, "only 64.0 MiB of 128 MiB"}, std::pair{0 * MiB, "none of 128 MiB"}}) {
+    const auto device = std::make_shared<TestDevice>();
+    device->limit_pinning(limit);
+    Runtime runtime({device}, {.host_memory = GiB, .threads = 16});
+    const auto sink = std::make_shared<DenseSink<int>>();
+    EXPECT_THAT(runtime.write(twelve(), sink, in_chunks_of({1})).warnings,
+                testing::ElementsAre(testing::HasSubstr(words)));
+    EXPECT_EQ(sink->dense.values, Dense<int>::counting({12}).values);
+  }
+}
+
+TEST(Failures, OfADeviceToHaveItsBudgetFreeGiveASmallerPlan) {
+  const auto device = std::make_shared<TestDevice>();
+  device->limit_memory(16 * KiB);
+  Runtime runtime({device}, {.device_memory = GiB, .threads = 2});
+  const Dense<int> values = Dense<int>::counting({100'000});
+  const auto sink = std::make_shared<DenseSink<int>>();
+  EXPECT_THAT(runtime.write(array_of(values), sink).warnings,
+              testing::ElementsAre(testing::HasSubstr("only 16.0 KiB to spare")));
+  EXPECT_LE(device->peak_bytes(), 16 * KiB);
+  EXPECT_EQ(sink->dense.values, values.values);
+}
+
 HEADRACE_ON_EACH_DEVICE(UserFailures);
+
+TEST_P(UserFailures, OfAnyTypeAreNestedInTheError) {
+  const auto step = map_chunks(twelve(), {.runs_on = RunsOn::any},
+                               // NOLINTNEXTLINE(bugprone-std-exception-baseclass): as users may.
+                               [](Chunk&, View<const int>, View<int>) { throw 42; });
+  try {
+    runtime().write(step, std::make_shared<DenseSink<int>>());
+    FAIL() << "the run ended well";
+  } catch (const KernelError& error) {
+    EXPECT_THAT(error.what(), testing::StartsWith("chunk 0 on "));
+    EXPECT_THROW(std::rethrow_if_nested(error), int);
+  }
+}
+
+TEST_P(UserFailures, OfASinkToFinishLeaveNoOtherCommitted) {
+  struct Late final : DenseSink<int> {
+    void finish() override { throw IoError("no room after all"); }
+  };
+  const auto first = std::make_shared<DenseSink<int>>();
+  Job job;
+  job.write(twelve(), first);
+  job.write(twelve(), std::make_shared<Late>());
+  EXPECT_THAT([&] { runtime().run(job); }, Throws<IoError>("dense sink: no room after all"));
+  EXPECT_EQ(first->commits, 0);
+}
+
+TEST_P(UserFailures, ASourceThatChangesAtTheLastMomentIsNoticed) {
+  struct Changing final : DenseSource<int> {
+    Changing() : DenseSource(Dense<int>::counting({12})) {}
+    void verify() const override {
+      if (changed) throw IoError("it has changed");
+    }
+    std::atomic<bool> changed = false;
+  };
+  const auto source = std::make_shared<Changing>();
+  const auto sink = std::make_shared<DenseSink<int>>();
+  const auto change = [&](const Progress& done) { source->changed = done.chunks_done == 12; };
+  EXPECT_THAT(
+      [&] {
+        runtime().write(AnyArray(source), sink, {.chunk_shape = Shape{1}, .on_progress = change});
+      },
+      Throws<IoError>("dense source: it has changed"));
+  EXPECT_EQ(sink->commits, 0);
+}
 
 TEST_P(UserFailures, OfASourceNameItAndTheBox) {
   struct Broken final : DenseSource<int> {

@@ -116,9 +116,9 @@ class DenseSink : public Sink {
     return storage_.layout;
   }
   [[nodiscard]] std::byte* pinned() override { return storage_.pinned ? bytes() : nullptr; }
-  void begin(const Shape& shape, DType dtype) override {
-    detail::require_view(dtype, any_rank, dtype_of<T>, any_rank);
-    dense = {shape, std::vector<T>(shape.product())};
+  void begin(const Delivery& delivery) override {
+    detail::require_view(delivery.dtype, any_rank, dtype_of<T>, any_rank);
+    dense = {delivery.shape, std::vector<T>(delivery.shape.product())};
   }
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     expect_fair_piece(piece.box, scratch, storage_.layout, dense.shape);

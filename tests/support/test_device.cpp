@@ -172,6 +172,11 @@ std::unique_ptr<detail::Stream> TestDevice::make_stream(detail::StreamUse /*use*
   return std::make_unique<AsyncStream>(*this);
 }
 
+detail::Pinning TestDevice::pin(const void* data, std::int64_t bytes) {
+  bind();
+  return bytes <= most_pinned_ ? detail::Pinning(data, [](const void*) {}) : nullptr;
+}
+
 bool TestDevice::enable_peer(const Device& peer) {
   bind();
   const std::string& card = peer.info().card;

@@ -36,13 +36,16 @@ class TestDevice final : public detail::Device {
   // These come before any use.
   void link_to(const TestDevice& peer, PeerLink link) { links_[peer.info_.card] = link; }
   void share_card_of(const TestDevice& other) { info_.card = other.info_.card; }
+  void limit_memory(std::int64_t bytes) { memory_ = bytes; }
+  void limit_pinning(std::int64_t bytes) { most_pinned_ = bytes; }
   void place_near(detail::Cores cores) { info_.cores = std::move(cores); }
 
   [[nodiscard]] const detail::DeviceInfo& info() const override { return info_; }
   void bind() const override;
-  [[nodiscard]] std::int64_t available_memory() const override { return 64 * MiB; }
+  [[nodiscard]] std::int64_t available_memory() const override { return memory_; }
   detail::Allocation allocate(std::int64_t bytes) override;
   std::unique_ptr<detail::Stream> make_stream(detail::StreamUse use) override;
+  detail::Pinning pin(const void* data, std::int64_t bytes) override;
   bool enable_peer(const Device& peer) override;
   void disable_peer(const Device& peer) override;
   [[nodiscard]] bool has_enabled(const Device& peer) const;
@@ -66,6 +69,8 @@ class TestDevice final : public detail::Device {
   detail::DeviceInfo info_;
   std::atomic<std::uint64_t> seed_;
   Hook hook_;
+  std::int64_t memory_ = 64 * MiB;
+  std::int64_t most_pinned_ = GiB;
   std::map<std::string, PeerLink> links_;
   std::array<std::atomic<int>, 5> counts_{};
   std::atomic<std::int64_t> allocated_bytes_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -55,5 +56,15 @@ class Cancelled : public Error {
  public:
   Cancelled() : Error("interrupted") {}
 };
+
+/// A journal that is of another job or input, in use, or damaged. It is left as it was.
+class JournalError : public IoError {
+ public:
+  using IoError::IoError;
+};
+
+inline void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Cancelled();
+}
 
 }  // namespace headrace

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -10,8 +13,21 @@
 
 namespace headrace {
 
-/// Where an array's values go. A run calls `begin`, writes each element once, in no set order,
-/// and ends with `commit` or, after any failure, `abandon`.
+/// What a run tells a sink as it begins.
+struct Delivery {
+  Shape shape;
+  DType dtype;
+  /// Asks any call that takes long to throw `Cancelled`.
+  std::stop_token stop{};
+  /// Empty unless the run may be resumed. What the sink keeps there stays until the job is done.
+  std::filesystem::path folder{};
+  /// What `Sink::checkpoint` last gave, if this run goes on from there.
+  std::optional<std::string> checkpoint{};
+};
+
+/// Where an array's values go. A run calls `begin` and writes each element once, in no set order.
+/// It then has all of its sinks `finish`, and then all `commit`. After any failure it calls
+/// `abandon` instead.
 class Sink {
  public:
   /// @param name stands for the sink in plans and errors.
@@ -25,7 +41,7 @@ class Sink {
   /// How an array of this shape and type would be stored.
   [[nodiscard]] virtual Layout layout(const Shape& /*shape*/, DType /*dtype*/) const { return {}; }
 
-  virtual void begin(const Shape& /*shape*/, DType /*dtype*/) {}
+  virtual void begin(const Delivery& /*delivery*/) {}
 
   /// Stores `piece`, which is in host memory. Unless the layout is serial, many threads call this
   /// at once. `scratch` is as a Source is given it.
@@ -34,8 +50,18 @@ class Sink {
   /// Room for the whole array, if it is pinned memory. Devices then copy to it and skip `write`.
   [[nodiscard]] virtual std::byte* pinned() { return nullptr; }
 
+  /// Does all that is slow or likely to fail, and shows none of it yet.
+  virtual void finish() {}
   virtual void commit() {}
   virtual void abandon() noexcept {}
+
+  /// Says that the sink can go on from a checkpoint, and with which of its settings. Pieces that
+  /// were written since may then come again, with the same values.
+  [[nodiscard]] virtual std::optional<std::string> signature() const { return std::nullopt; }
+
+  /// Makes all pieces that have been written last through a crash. Others are written meanwhile.
+  /// @return UTF-8 text, for the `begin` of a later run.
+  virtual std::string checkpoint(const std::stop_token& /*stop*/) { return {}; }
 
  private:
   std::string name_;

@@ -38,6 +38,13 @@ class Source {
   /// The whole array, if it lies in pinned memory. Devices then copy from it and skip `read`.
   [[nodiscard]] virtual const std::byte* pinned() const { return nullptr; }
 
+  /// Text that differs if the values may. A job is resumed only while it is the same.
+  [[nodiscard]] virtual std::string signature() const { return name_; }
+
+  /// Throws if the values may have changed since the source was opened. A run calls this a few
+  /// times a second, beside `read`, and before it commits.
+  virtual void verify() const {}
+
  private:
   std::string name_;
   Shape shape_;

@@ -14,8 +14,12 @@ bool succeeded(cudaError_t status) noexcept {
 
 void check(cudaError_t status, std::string_view action) {
   if (succeeded(status)) return;
-  throw DeviceError(fmt::format("could not {}: {} ({})", action, cudaGetErrorString(status),
-                                cudaGetErrorName(status)));
+  const bool sticks = status == cudaErrorIllegalAddress || status == cudaErrorLaunchTimeout ||
+                      status == cudaErrorAssert ||
+                      (status >= cudaErrorHardwareStackError && status <= cudaErrorLaunchFailure);
+  throw DeviceError(fmt::format(
+      "could not {}: {} ({}){}", action, cudaGetErrorString(status), cudaGetErrorName(status),
+      sticks ? "; a kernel has faulted, and this process cannot use the GPU again" : ""));
 }
 
 void check_launch(const Executor& executor) {

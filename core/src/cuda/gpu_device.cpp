@@ -68,6 +68,11 @@ class GpuDevice final : public Device {
                             events_);
   }
 
+  Pinning pin(const void* data, std::int64_t bytes) override {
+    bind();
+    return detail::pin(data, bytes);
+  }
+
   bool enable_peer(const Device& peer) override {
     const auto* other = dynamic_cast<const GpuDevice*>(&peer);
     if (other == nullptr) return false;

@@ -8,6 +8,7 @@
 
 #include <headrace/detail/file/descriptor.hpp>
 #include <headrace/error.hpp>
+#include <headrace/units.hpp>
 
 namespace headrace::detail {
 
@@ -59,8 +60,21 @@ void DescriptorView::write(std::int64_t offset, std::span<const std::byte> bytes
   }
 }
 
-void DescriptorView::sync() const {
-  if (fsync(number_) != 0) throw_system_error("write the file to disk");
+void DescriptorView::sync(const std::stop_token& stop) const {
+  constexpr std::string_view action = "write the file to disk";
+  // Nothing interrupts fsync, so the data goes first, in parts. One starts while the last ends.
+  constexpr std::int64_t part = 16 * MiB;
+  constexpr unsigned and_wait =
+      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  const std::int64_t size = stop.stop_possible() ? status().st_size : 0;
+  for (std::int64_t offset = 0; offset + part < size; offset += part) {
+    throw_if_stopped(stop);
+    if (sync_file_range(number_, offset + part, part, SYNC_FILE_RANGE_WRITE) != 0 ||
+        sync_file_range(number_, offset, part, and_wait) != 0) {
+      throw_system_error(action);
+    }
+  }
+  if (fsync(number_) != 0) throw_system_error(action);
 }
 
 Mapping DescriptorView::map(std::int64_t bytes, int protection) const {
@@ -68,6 +82,8 @@ Mapping DescriptorView::map(std::int64_t bytes, int protection) const {
   if (data == MAP_FAILED) return nullptr;
   return {static_cast<std::byte*>(data), Unmap{static_cast<std::size_t>(bytes)}};
 }
+
+void sync_folder(const std::filesystem::path& folder) { Descriptor(folder, O_RDONLY).sync(); }
 
 Descriptor open_regular_file(const std::filesystem::path& path) {
   Descriptor file(path, O_RDONLY | O_NONBLOCK);

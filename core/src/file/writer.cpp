@@ -11,8 +11,10 @@
 #include "mapped_copy.hpp"
 
 namespace headrace::detail {
+
 Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes)
     : file_(file), offset_(offset) {
+  if (bytes == 0) return;
   const std::string action = "reserve " + format_bytes(bytes) + " on the disk";
   if (TEMP_FAILURE_RETRY(fallocate(file.number(), 0, offset, bytes)) != 0) {
     if (errno == EOPNOTSUPP) return;

@@ -34,7 +34,7 @@ std::shared_ptr<Source> raw_source(const std::filesystem::path& file, const RawF
 /// @throws IoError, UsageError
 std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::string_view slices = "");
 
-// These are written under a temporary name, so the file is either as it was or complete. They throw
+// These get their names only at the end, so the file is either as it was or complete. They throw
 // IoError at once if it cannot be written or is taken, and UsageError for options that need HDF5.
 // None of the formats has bfloat16.
 

@@ -22,6 +22,10 @@ std::shared_ptr<Source> open_source(std::string_view location,
 /// @throws IoError, UsageError for slices, or for a dataset in a format that has none.
 std::shared_ptr<Sink> open_sink(std::string_view location, const SinkOptions& options = {});
 
+/// Where a job for this destination may keep its journal: `out.h5.resume` beside `out.h5`, and
+/// `out.h5.scan-mean.resume` for its dataset `/scan/mean`.
+std::filesystem::path resume_folder_for(std::string_view destination);
+
 /// Whether the format of a destination has attributes.
 bool holds_attributes(std::string_view destination);
 

@@ -2,6 +2,7 @@
 
 #include <headrace/detail/file/writer.hpp>
 #include <headrace/error.hpp>
+#include <headrace/signature.hpp>
 
 #include "whole_file.hpp"
 
@@ -12,28 +13,44 @@ namespace fs = std::filesystem;
 
 class FlatSink final : public Sink {
  public:
-  FlatSink(const fs::path& file, const SinkOptions& options, WriteFrame write_frame)
-      : Sink(file), file_(file, options), write_frame_(write_frame) {}
+  FlatSink(const fs::path& file, const SinkOptions& options, std::string format,
+           WriteFrame write_frame)
+      : Sink(file), file_(file, options), format_(std::move(format)), write_frame_(write_frame) {}
 
-  void begin(const Shape& shape, DType dtype) override {
-    if (dtype == DType::bfloat16)
+  void begin(const Delivery& delivery) override {
+    if (delivery.dtype == DType::bfloat16)
       throw UsageError("only HDF5 holds bfloat16; convert it with --dtype float32");
-    whole_ = Box::whole(shape);
-    replacement_ = std::make_unique<io::Replacement>(file_.path());
-    const std::int64_t offset = write_frame_(replacement_->file(), shape, dtype);
-    if (!whole_.empty())
-      writer_ =
-          std::make_unique<detail::Writer>(replacement_->file(), offset, size_of(shape, dtype));
+    delivery_ = delivery;
+    if (delivery.checkpoint) {
+      replacement_ = std::make_unique<io::Replacement>(file_.path(), delivery);
+    } else {
+      replacement_ = std::make_unique<io::Replacement>(file_.path(), delivery.stop);
+      replacement_->hold_elements(
+          delivery, write_frame_(replacement_->file(), delivery.shape, delivery.dtype));
+    }
+    writer_ =
+        std::make_unique<detail::Writer>(replacement_->file(), replacement_->elements_offset(),
+                                         size_of(delivery.shape, delivery.dtype));
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
-    writer_->write(piece, whole_);
+    writer_->write(piece, Box::whole(delivery_.shape));
   }
 
-  void commit() override {
-    writer_.reset();
-    file_.install(*std::exchange(replacement_, nullptr));
+  [[nodiscard]] std::optional<std::string> signature() const override {
+    return signature_of(format_, file_.path().filename().string());
   }
+
+  std::string checkpoint(const std::stop_token& stop) override {
+    return replacement_->checkpoint(stop);
+  }
+
+  void finish() override {
+    writer_.reset();
+    file_.settle(*replacement_, delivery_);
+  }
+
+  void commit() override { file_.install(*std::exchange(replacement_, nullptr), delivery_); }
 
   void abandon() noexcept override {
     writer_.reset();
@@ -42,8 +59,9 @@ class FlatSink final : public Sink {
 
  private:
   WholeFile file_;
+  std::string format_;
   WriteFrame write_frame_;
-  Box whole_;
+  Delivery delivery_{};
   std::unique_ptr<io::Replacement> replacement_;
   std::unique_ptr<detail::Writer> writer_;
 };
@@ -51,8 +69,8 @@ class FlatSink final : public Sink {
 }  // namespace
 
 std::shared_ptr<Sink> flat_sink(const fs::path& file, const SinkOptions& options,
-                                WriteFrame write_frame) {
-  return std::make_shared<FlatSink>(file, options, write_frame);
+                                std::string format, WriteFrame write_frame) {
+  return std::make_shared<FlatSink>(file, options, std::move(format), write_frame);
 }
 
 }  // namespace headrace::flat

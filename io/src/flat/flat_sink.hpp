@@ -16,6 +16,6 @@ using WriteFrame = std::int64_t (*)(const detail::Descriptor& file, const Shape&
 
 /// A file that holds an array's elements side by side, in row-major order.
 std::shared_ptr<Sink> flat_sink(const std::filesystem::path& file, const SinkOptions& options,
-                                WriteFrame write_frame);
+                                std::string format, WriteFrame write_frame);
 
 }  // namespace headrace::flat

@@ -5,9 +5,11 @@
 #include <fmt/format.h>
 
 #include <headrace/detail/file/reader.hpp>
+#include <headrace/signature.hpp>
 
 #include "byte_order.hpp"
 #include "selection.hpp"
+#include "stamp.hpp"
 
 namespace headrace::flat {
 namespace {
@@ -31,9 +33,10 @@ Shape column_run(Shape shape) {
 
 class FlatSource final : public Source {
  public:
-  FlatSource(std::string name, detail::Descriptor file, const Contents& contents,
+  FlatSource(std::string name, io::Stamp stamp, detail::Descriptor file, const Contents& contents,
              const io::Selection& selection)
       : Source(std::move(name), selection.shape(), contents.format.dtype),
+        stamp_(std::move(stamp)),
         contents_(contents),
         selection_(selection),
         descriptor_(std::move(file)),
@@ -62,7 +65,15 @@ class FlatSource final : public Source {
     io::make_native(piece, contents_.format.big_endian);
   }
 
+  [[nodiscard]] std::string signature() const override {
+    return signature_of(stamp_.signature(), selection_.signature(), contents_.format.shape,
+                        contents_.format.big_endian, contents_.offset, contents_.column_major);
+  }
+
+  void verify() const override { stamp_.verify(); }
+
  private:
+  io::Stamp stamp_;
   Contents contents_;
   io::Selection selection_;
   detail::Descriptor descriptor_;
@@ -75,7 +86,7 @@ std::shared_ptr<Source> flat_source(const std::filesystem::path& path, detail::D
                                     const Contents& contents, std::string_view slices) {
   return std::make_shared<FlatSource>(
       slices.empty() ? path.string() : fmt::format("{}[{}]", path.string(), slices),
-      std::move(file), contents, io::Selection(contents.format.shape, slices));
+      io::Stamp(path), std::move(file), contents, io::Selection(contents.format.shape, slices));
 }
 
 }  // namespace headrace::flat

@@ -133,7 +133,7 @@ std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::strin
 }
 
 std::shared_ptr<Sink> npy_sink(const std::filesystem::path& file, const SinkOptions& options) {
-  return flat::flat_sink(file, options, flat::write_frame);
+  return flat::flat_sink(file, options, "npy", flat::write_frame);
 }
 
 }  // namespace headrace

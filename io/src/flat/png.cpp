@@ -32,33 +32,38 @@ class PngSink final : public Sink {
     return {.in_memory = true, .host_bytes = pixels};
   }
 
-  void begin(const Shape& shape, DType dtype) override {
-    pixels_.resize(shape.product());
-    image_ = {pixels_.data(), dtype, Box::whole(shape)};
+  void begin(const Delivery& delivery) override {
+    delivery_ = delivery;
+    pixels_.resize(delivery.shape.product());
+    image_ = {pixels_.data(), delivery.dtype, Box::whole(delivery.shape)};
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
     copy_box(image_, piece, piece.box);
   }
 
-  void commit() override {
+  void finish() override {
     png_image image{};
     image.version = PNG_IMAGE_VERSION;
     image.height = image_.box.shape[0];
     image.width = image_.box.shape[1];
     image.format = PNG_FORMAT_GRAY;
-    io::Replacement replacement(file_.path());
-    if (png_image_write_to_file(&image, replacement.path().c_str(), 0, pixels_.data(), 0,
+    replacement_ = std::make_unique<io::Replacement>(file_.path(), delivery_.stop);
+    if (png_image_write_to_file(&image, replacement_->path().c_str(), 0, pixels_.data(), 0,
                                 nullptr) == 0) {
       throw IoError(fmt::format("could not write the image: {}", image.message));
     }
-    file_.install(replacement);
   }
+
+  void commit() override { file_.install(*std::exchange(replacement_, nullptr), delivery_); }
+  void abandon() noexcept override { replacement_.reset(); }
 
  private:
   flat::WholeFile file_;
   std::vector<std::byte> pixels_;
   Block image_;
+  Delivery delivery_{};
+  std::unique_ptr<io::Replacement> replacement_;
 };
 
 }  // namespace

@@ -107,7 +107,7 @@ std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DTy
 }  // namespace
 
 std::shared_ptr<Sink> tiff_sink(const std::filesystem::path& file, const SinkOptions& options) {
-  return flat::flat_sink(file, options, write_frame);
+  return flat::flat_sink(file, options, "tiff", write_frame);
 }
 
 }  // namespace headrace

@@ -16,8 +16,12 @@ class WholeFile {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+  void settle(const io::Replacement& replacement, const Delivery& delivery) const {
+    replacement.settle(io::must_sync(sync_, delivery));
+  }
+
   /// @throws IoError, also if the place has been taken meanwhile.
-  void install(io::Replacement& replacement) const;
+  void install(io::Replacement& replacement, const Delivery& delivery) const;
 
  private:
   void require_free() const;

@@ -40,10 +40,6 @@ Attribute::Attribute(hid_t object, const std::string& name) : name_(name) {
   space_ = {H5Aget_space(handle_), action};
 }
 
-std::int64_t Attribute::bytes() const {
-  return static_cast<std::int64_t>(H5Aget_storage_size(handle_));
-}
-
 std::vector<std::string> Attribute::texts() const {
   if (count() == 0 || H5Tget_class(type_) != H5T_STRING) return {};
   Values values(type_, space_);

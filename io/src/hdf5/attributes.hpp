@@ -17,7 +17,6 @@ class Values {
   ~Values();
 
   [[nodiscard]] void* data() { return bytes_.data(); }
-  [[nodiscard]] std::int64_t bytes() const { return std::ssize(bytes_); }
 
   /// Each element of a string type.
   [[nodiscard]] std::vector<std::string> texts() const;
@@ -38,7 +37,6 @@ class Attribute {
 
   [[nodiscard]] bool exists() const { return handle_.valid(); }
   [[nodiscard]] hid_t type() const { return type_; }
-  [[nodiscard]] std::int64_t bytes() const;
 
   [[nodiscard]] std::int64_t count() const {
     return exists() ? H5Sget_simple_extent_npoints(space_) : 0;

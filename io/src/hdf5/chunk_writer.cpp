@@ -6,21 +6,15 @@
 
 #include <fmt/format.h>
 
-#include <headrace/detail/grid.hpp>
 #include <headrace/detail/runs.hpp>
 #include <headrace/error.hpp>
+#include <headrace/signature.hpp>
 
 namespace headrace::hdf5 {
 namespace {
 
 /// LZ4 takes little more at once, and older versions of libhdf5 take 4 GiB.
 constexpr std::int64_t max_storage_chunk_bytes = GiB;
-
-/// More than a storage chunk adds to the index, whose nodes may be half empty.
-constexpr std::int64_t index_bytes = 256;
-
-/// The most of the index that libhdf5 keeps unwritten in its cache.
-constexpr std::int64_t cached_index_bytes = 32 * MiB;
 
 /// Whole rows and planes, as far as they go: they lie in one run in a chunk.
 Shape default_storage_chunk(const Shape& shape, std::int64_t elements) {
@@ -74,23 +68,54 @@ Layout layout_for(const Shape& shape, DType dtype, const SinkOptions& options) {
               codecs::Pipeline::scratch_bytes(bytes) + encoder_bytes(options.compression, bytes)};
 }
 
-ChunkWriter::ChunkWriter(const Draft& draft, Handle dataset)
+std::string signature_of_storage(const SinkOptions& options) {
+  const bool by_default =
+      !options.storage_chunk && options.compression.method != Compression::Method::none;
+  return signature_of(options.storage_chunk, by_default ? options.default_storage_chunk_bytes : 0,
+                      options.compression.method, options.compression.level, options.shards,
+                      options.heritage.as_stored);
+}
+
+ChunkWriter::ChunkWriter(const Draft& draft, Handle dataset, const Delivery& delivery)
     : draft_(draft),
       dataset_(std::move(dataset)),
       unit_(dataset_.storage_chunk),
-      pipeline_(dataset_.filters, dataset_.storage_chunk_bytes()) {}
+      storage_chunks_(Box::whole(delivery.shape), unit_),
+      pipeline_(dataset_.filters, dataset_.storage_chunk_bytes()),
+      spool_(delivery.folder.empty() ? nullptr : std::make_unique<detail::Spool>(delivery)) {}
 
 void ChunkWriter::write(const ConstBlock& piece, std::span<std::byte> scratch) {
   const detail::Grid parts(piece.box, unit_);
   for (std::int64_t i = 0; i < parts.size(); ++i) {
     const Box part = parts[i];
+    Index position = part.origin;
+    for (int axis = 0; axis < position.rank(); ++axis) position[axis] /= unit_[axis];
+    const std::int64_t number = storage_chunks_.number_of(position);
     const codecs::Bytes stored = pipeline_.encode(gathered(piece, part, scratch), scratch);
-    const Lock lock;
-    require_room(std::ssize(stored));
-    check(H5Dwrite_chunk(dataset_.handle, H5P_DEFAULT, 0, dimensions(part.origin).data(),
-                         stored.size(), stored.data()),
-          "write a storage chunk");
+    spool_ ? spool_->append(number, stored) : store(number, stored);
   }
+}
+
+void ChunkWriter::close() {
+  if (spool_) {
+    spool_->replay(storage_chunks_.size(), codecs::room_for(dataset_.storage_chunk_bytes()),
+                   std::bind_front(&ChunkWriter::store, this));
+    if (written_chunks_ != storage_chunks_.size())
+      throw JournalError("its spool lacks storage chunks that were done");
+  }
+  const Lock lock;
+  dataset_.handle.close("write the dataset");
+}
+
+void ChunkWriter::store(std::int64_t number, codecs::Bytes stored) {
+  const Lock lock;
+  draft_.require_no_failure();
+  check(H5Dwrite_chunk(dataset_.handle, H5P_DEFAULT, 0,
+                       dimensions(storage_chunks_[number].origin).data(), stored.size(),
+                       stored.data()),
+        "write a storage chunk");
+  draft_.require_no_failure();
+  ++written_chunks_;
 }
 
 codecs::Bytes ChunkWriter::gathered(const ConstBlock& piece, const Box& part,
@@ -104,17 +129,6 @@ codecs::Bytes ChunkWriter::gathered(const ConstBlock& piece, const Box& part,
   if (part != whole.box) std::memset(whole.data, 0, bytes);
   copy_box(whole, piece, part);
   return {whole.data, bytes};
-}
-
-void ChunkWriter::require_room(std::int64_t bytes) {
-  written_bytes_ += bytes + index_bytes;
-  ++written_chunks_;
-  if (written_bytes_ <= tried_bytes_) return;
-  // A try takes as long as writing some hundred KiB, so each looks further ahead than the last.
-  const std::int64_t ahead = std::min(written_bytes_ / 8, 64 * MiB);
-  draft_.require_room(0,
-                      bytes + ahead + std::min(written_chunks_ * index_bytes, cached_index_bytes));
-  tried_bytes_ = written_bytes_ + ahead;
 }
 
 }  // namespace headrace::hdf5

@@ -4,6 +4,8 @@
 #include <span>
 
 #include <headrace/block.hpp>
+#include <headrace/detail/file/spool.hpp>
+#include <headrace/detail/grid.hpp>
 #include <headrace/sink_options.hpp>
 
 #include "dataset.hpp"
@@ -16,34 +18,37 @@ namespace headrace::hdf5 {
 /// @throws UsageError
 Layout layout_for(const Shape& shape, DType dtype, const SinkOptions& options);
 
-/// Encodes storage chunks on any number of threads, and hands them to libhdf5 one at a time.
+/// What of the options decides how a dataset is stored.
+std::string signature_of_storage(const SinkOptions& options);
+
+/// Encodes storage chunks on any number of threads, and hands them to libhdf5 one at a time. A file
+/// that libhdf5 has open does not survive a kill, flushed or not, so those of a run that may be
+/// resumed wait in a spool until the end.
 class ChunkWriter {
  public:
   /// The Lock is held. The draft outlives the writer, and stays open.
-  ChunkWriter(const Draft& draft, Handle dataset);
+  ChunkWriter(const Draft& draft, Handle dataset, const Delivery& delivery);
 
   /// The piece is made of whole storage chunks, cut at the array's edges.
   void write(const ConstBlock& piece, std::span<std::byte> scratch);
 
-  /// The Lock is held.
-  void close() { dataset_.handle.close("write the dataset"); }
+  std::string checkpoint(const std::stop_token& stop) { return spool_->checkpoint(stop); }
+  void close();
 
  private:
+  void store(std::int64_t number, codecs::Bytes stored);
+
   /// A storage chunk in one run of bytes, padded with zeros past the array's edges.
   [[nodiscard]] codecs::Bytes gathered(const ConstBlock& piece, const Box& part,
                                        std::span<std::byte> scratch) const;
 
-  void require_room(std::int64_t bytes);
-
   const Draft& draft_;
   Dataset dataset_;
   Shape unit_;
+  detail::Grid storage_chunks_;
   codecs::Pipeline pipeline_;
-
-  // Guarded by the Lock:
-  std::int64_t written_chunks_ = 0;
-  std::int64_t written_bytes_ = 0;
-  std::int64_t tried_bytes_ = 0;
+  std::unique_ptr<detail::Spool> spool_;
+  std::int64_t written_chunks_ = 0;  ///< Guarded by the Lock.
 };
 
 }  // namespace headrace::hdf5

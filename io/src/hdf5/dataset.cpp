@@ -1,11 +1,14 @@
 #include "dataset.hpp"
 
 #include <array>
+#include <climits>
 
 #include <fmt/format.h>
 
+#include <headrace/detail/text.hpp>
 #include <headrace/error.hpp>
 
+#include "catalogue.hpp"
 #include "file.hpp"
 #include "filters.hpp"
 
@@ -33,8 +36,12 @@ Handle open_dataset(hid_t file, const std::string& name) {
   Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
   if (dataset.valid()) return dataset;
   const std::string cause = last_error();
-  if (!has_link(file, name))
-    throw IoError("there is no such dataset; 'headrace info' lists those of a file");
+  if (!has_link(file, name)) {
+    std::vector<std::string> names;
+    for (const DatasetLink& link : dataset_links(file)) names.push_back(link.name);
+    throw IoError(fmt::format("there is no such dataset{}; 'headrace info' lists those of a file",
+                              detail::suggestion_for(name, names)));
+  }
   if (Handle(H5Gopen2(file, name.c_str(), H5P_DEFAULT)).valid()) {
     throw IoError("it is a group, not a dataset; 'headrace info' lists the datasets of a file");
   }
@@ -88,6 +95,18 @@ Encoding Dataset::require_readable() const {
 
 std::int64_t Dataset::storage_chunk_bytes() const {
   return size_of(Shape(storage_chunk), DType::uint8) * static_cast<std::int64_t>(H5Tget_size(type));
+}
+
+Files Dataset::files() const {
+  if (is_open_for_writing(open_file_of(handle))) return {};
+  Files all{file_of(handle)};
+  for (int i = 0; i < H5Pget_external_count(creation); ++i) {
+    std::array<char, PATH_MAX + 1> name{};
+    check(H5Pget_external(creation, i, PATH_MAX, name.data(), nullptr, nullptr),
+          "read the dataset's properties");
+    all.emplace(name.data());
+  }
+  return all;
 }
 
 StoredValue Dataset::fill_value() const {

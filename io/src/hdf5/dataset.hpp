@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,8 @@
 #include "types.hpp"
 
 namespace headrace::hdf5 {
+
+using Files = std::set<std::filesystem::path>;
 
 using StoredValue = std::array<std::byte, 8>;
 
@@ -28,6 +32,10 @@ struct Dataset {
 
   /// What unwritten elements read as. The type must be plain.
   [[nodiscard]] StoredValue fill_value() const;
+
+  /// Its own file and those of external storage. Empty if this program has its own open for
+  /// writing, and so changes it in ways that need not touch the dataset.
+  [[nodiscard]] Files files() const;
 
   Handle handle;
   Handle type;

@@ -6,27 +6,31 @@
 #include "virtual_reader.hpp"
 
 namespace headrace::hdf5 {
+namespace {
 
-std::unique_ptr<DatasetReader> reader_for(const Dataset& dataset, const Encoding& encoding) {
-  std::vector<const Dataset*> holders{&dataset};
-  const auto through_the_library = [&] {
-    std::int64_t largest = 0;
-    for (const Dataset* holder : holders) {
-      if (holder && !holder->filters.empty())
-        largest = std::max(largest, holder->storage_chunk_bytes());
-    }
-    return library_reader(dataset, encoding, largest);
-  };
-  if (dataset.layout == H5D_VIRTUAL) {
-    VirtualSources sources(dataset);
-    if (auto boxes = plain_boxes(dataset, encoding, sources)) {
-      return virtual_reader(dataset, std::move(sources), std::move(*boxes));
-    }
-    holders = sources.by_mapping();
-    return through_the_library();
+std::int64_t largest_decoded(const std::vector<const Dataset*>& datasets) {
+  std::int64_t largest = 0;
+  for (const Dataset* dataset : datasets) {
+    if (dataset && !dataset->filters.empty())
+      largest = std::max(largest, dataset->storage_chunk_bytes());
   }
-  if (DirectReader::can_read(dataset, encoding)) return std::make_unique<DirectReader>(dataset);
-  return through_the_library();
+  return largest;
+}
+
+}  // namespace
+
+Reading reading_of(const Dataset& dataset, const Encoding& encoding) {
+  Files files = dataset.files();
+  if (dataset.layout != H5D_VIRTUAL) {
+    if (DirectReader::can_read(dataset, encoding))
+      return {std::make_unique<DirectReader>(dataset), files};
+    return {library_reader(dataset, encoding, largest_decoded({&dataset})), files};
+  }
+  VirtualSources sources(dataset);
+  files.insert(sources.files().begin(), sources.files().end());
+  if (auto boxes = plain_boxes(dataset, encoding, sources))
+    return {virtual_reader(dataset, std::move(sources), std::move(*boxes)), files};
+  return {library_reader(dataset, encoding, largest_decoded(sources.by_mapping())), files};
 }
 
 bool reads_directly(const Dataset& dataset, const Encoding& encoding) {

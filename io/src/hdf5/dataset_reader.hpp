@@ -35,9 +35,14 @@ class DatasetReader {
   }
 };
 
+struct Reading {
+  std::unique_ptr<DatasetReader> reader;
+  Files files;  ///< That hold the values, as far as they are known.
+};
+
 /// The fastest reader that is sure to be right.
 /// @throws IoError if the dataset is virtual, and one of its sources cannot be read.
-std::unique_ptr<DatasetReader> reader_for(const Dataset& dataset, const Encoding& encoding);
+Reading reading_of(const Dataset& dataset, const Encoding& encoding);
 
 /// Whether that one reads on any number of threads. It lists no storage chunks to find out.
 bool reads_directly(const Dataset& dataset, const Encoding& encoding);

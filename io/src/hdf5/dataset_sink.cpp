@@ -19,39 +19,60 @@ class DatasetSink final : public Sink {
     return layout_for(shape, dtype, options_);
   }
 
-  void begin(const Shape& shape, DType dtype) override {
-    shape_ = shape;
-    const Shape unit = layout(shape, dtype).storage_chunk;
-    contiguous_bytes_ = unit.rank() > 0 ? 0 : size_of(shape, dtype);
+  void begin(const Delivery& delivery) override {
+    delivery_ = delivery;
+    const Shape unit = layout(delivery.shape, delivery.dtype).storage_chunk;
+    const bool chunked = unit.rank() > 0;
+    contiguous_bytes_ = chunked ? 0 : size_of(delivery.shape, delivery.dtype);
 
     const Lock lock;
-    draft_ = std::make_unique<Draft>(destination_.next_version(contiguous_bytes_));
-    Handle dataset =
-        draft_->create(draft_->name(), type_for(dtype), shape, creation_for(unit, dtype));
-    describe(*draft_, dataset, shape, options_);
-    if (unit.rank() > 0) {
-      chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset));
-    } else {
-      begin_contiguous(std::move(dataset));
+    if (chunked) {
+      Handle dataset = create(unit);
+      if (options_.compression.method == Compression::Method::none)
+        draft_->replacement().reserve(size_of(delivery.shape, delivery.dtype));
+      chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset), delivery);
+      return;
     }
+    if (delivery.checkpoint) {
+      draft_ = std::make_unique<Draft>(
+          std::make_unique<io::Replacement>(destination_.file(), delivery), destination_.dataset());
+    } else {
+      lay_out(create(unit));
+    }
+    const io::Replacement& file = draft_->replacement();
+    elements_ =
+        std::make_unique<detail::Writer>(file.file(), file.elements_offset(), contiguous_bytes_);
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
-    chunks_ ? chunks_->write(piece, scratch) : elements_->write(piece, Box::whole(shape_));
+    chunks_ ? chunks_->write(piece, scratch) : elements_->write(piece, Box::whole(delivery_.shape));
+  }
+
+  [[nodiscard]] std::optional<std::string> signature() const override {
+    return destination_.signature() + signature_of_storage(options_);
+  }
+
+  std::string checkpoint(const std::stop_token& stop) override {
+    return chunks_ ? chunks_->checkpoint(stop) : draft_->replacement().checkpoint(stop);
+  }
+
+  void finish() override {
+    elements_.reset();
+    if (chunks_) {
+      std::exchange(chunks_, nullptr)->close();
+      const Lock lock;
+      draft_->close();
+    }
+    draft_->replacement().settle(io::must_sync(options_.sync, delivery_));
   }
 
   void commit() override {
-    elements_.reset();
-    if (const Lock lock; chunks_) {
-      std::exchange(chunks_, nullptr)->close();
-      draft_->close();
-    }
     destination_.install(
         [&]() -> Draft& {
           if (draft_->replacement().is_stale()) rebase();
           return *draft_;
         },
-        options_.sync);
+        io::must_sync(options_.sync, delivery_), delivery_.stop);
     draft_.reset();
   }
 
@@ -62,6 +83,15 @@ class DatasetSink final : public Sink {
   }
 
  private:
+  /// Begins the draft, and returns the dataset in it.
+  Handle create(const Shape& unit) {
+    draft_ = destination_.next_version(contiguous_bytes_, delivery_.stop);
+    Handle dataset = draft_->create(draft_->name(), type_for(delivery_.dtype), delivery_.shape,
+                                    creation_for(unit, delivery_.dtype));
+    describe(*draft_, dataset, delivery_.shape, options_);
+    return dataset;
+  }
+
   [[nodiscard]] Handle creation_for(const Shape& unit, DType dtype) const {
     Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
     if (unit.rank() > 0) {
@@ -75,28 +105,26 @@ class DatasetSink final : public Sink {
   }
 
   /// libhdf5 has laid the dataset out, and closes the file. The elements are written without it.
-  void begin_contiguous(Handle dataset) {
+  void lay_out(Handle dataset) {
     const haddr_t address =
         contiguous_bytes_ > 0 ? check(H5Dget_offset(dataset), "find room for the data") : 0;
     dataset.close(action);
     draft_->close();
-    if (contiguous_bytes_ == 0) return;
-    elements_ =
-        std::make_unique<detail::Writer>(draft_->replacement().file(), address, contiguous_bytes_);
+    draft_->replacement().hold_elements(delivery_, static_cast<std::int64_t>(address));
   }
 
   /// Moves the dataset onto what another job or sink has made of the file meanwhile.
   void rebase() {
     const Lock lock;
-    auto next = std::make_unique<Draft>(destination_.next_version(contiguous_bytes_));
-    describe(*next, next->copy_from(*draft_), shape_, options_);
+    auto next = destination_.next_version(contiguous_bytes_, delivery_.stop);
+    describe(*next, next->copy_from(*draft_), delivery_.shape, options_);
     next->close();
     draft_ = std::move(next);
   }
 
   Destination destination_;
   SinkOptions options_;
-  Shape shape_;
+  Delivery delivery_{};
   std::int64_t contiguous_bytes_ = 0;
   std::unique_ptr<Draft> draft_;
   std::unique_ptr<ChunkWriter> chunks_;

@@ -30,7 +30,7 @@ std::vector<std::optional<int>> surviving_axes(const Heritage& heritage, const S
 
 void describe(const Draft& draft, hid_t dataset, const Shape& shape, const SinkOptions& options) {
   if (const auto* source = dynamic_cast<const DatasetSource*>(options.heritage.source.get())) {
-    copy_attributes(source->dataset().handle, draft, dataset, options.heritage.as_stored);
+    copy_attributes(source->dataset().handle, dataset, options.heritage.as_stored);
     bool same_axes = shape.rank() == std::ssize(source->dataset().extents);
     for (int axis = 0; const std::optional<int> from : surviving_axes(options.heritage, shape)) {
       if (from) inherit_axis(*source, *from, draft, dataset, axis);
@@ -41,9 +41,9 @@ void describe(const Draft& draft, hid_t dataset, const Shape& shape, const SinkO
     if (!same_axes && H5Aexists(dataset, "axes") > 0)
       check(H5Adelete(dataset, "axes"), "drop an attribute");
   }
-  draft.require_room(0, std::ssize(options.command));
   if (!options.command.empty()) write_text(dataset, "headrace_command", options.command);
   write_text(dataset, "headrace_version", HEADRACE_VERSION);
+  draft.require_no_failure();
 }
 
 }  // namespace headrace::hdf5

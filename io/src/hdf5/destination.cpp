@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -66,42 +65,27 @@ Destination::Destination(const fs::path& file, const std::string& dataset, bool 
   std::ignore = open_checked();
 }
 
-Draft Destination::next_version(std::int64_t contiguous_bytes) const {
-  auto replacement = std::make_unique<io::Replacement>(file_);
+std::unique_ptr<Draft> Destination::next_version(std::int64_t contiguous_bytes,
+                                                 const std::stop_token& stop) const {
+  auto replacement = std::make_unique<io::Replacement>(file_, stop);
   const Handle current = open_checked();
   const Lock lock;
   const bool afresh = !current.valid() || holds_only(current, dataset_);
   if (!afresh) replacement->copy_destination();
 
+  auto draft = std::make_unique<Draft>(std::move(replacement), dataset_);
   // Data that starts on a huge page shares none between the pieces of two threads.
-  const std::int64_t alignment =
-      contiguous_bytes >= 16 * detail::huge_page_bytes ? detail::huge_page_bytes : 1;
-  replacement->require_room(contiguous_bytes + alignment, metadata_bytes);
-
-  const Handle access(H5Pcreate(H5P_FILE_ACCESS), "prepare the file");
-  check(H5Pset_fapl_sec2(access), "prepare the file");
-  check(H5Pset_alignment(access, alignment, alignment), "prepare the file");
-  // Older formats have no room for attributes past 64 KiB.
-  check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST), "prepare the file");
-  // netCDF adds only to files that keep this order.
-  const Handle creation(H5Pcreate(H5P_FILE_CREATE), "prepare the file");
-  check(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED),
-        "prepare the file");
-  const char* path = replacement->path().c_str();
-  Handle file(afresh ? H5Fcreate(path, H5F_ACC_TRUNC, creation, access)
-                     : H5Fopen(path, H5F_ACC_RDWR, access),
-              "prepare the file");
-  // ext4 writes out a file that was truncated when it is next closed. It is still empty now.
-  if (afresh) close(open(path, O_RDONLY | O_CLOEXEC));
-  if (has_link(file, dataset_)) {
-    detach_scales(file, dataset_);
-    check(H5Ldelete(file, dataset_.c_str(), H5P_DEFAULT), "remove the old dataset");
+  draft->open(contiguous_bytes >= 16 * detail::huge_page_bytes ? detail::huge_page_bytes : 1);
+  if (has_link(draft->file(), dataset_)) {
+    detach_scales(draft->file(), dataset_);
+    check(H5Ldelete(draft->file(), dataset_.c_str(), H5P_DEFAULT), "remove the old dataset");
   }
-  return {std::move(replacement), std::move(file), dataset_};
+  return draft;
 }
 
-void Destination::install(const std::function<Draft&()>& finished, bool sync) const {
-  const detail::Descriptor turn = io::lock_folder_of(file_);
+void Destination::install(const std::function<Draft&()>& finished, bool sync,
+                          const std::stop_token& stop) const {
+  const detail::Descriptor turn = io::lock_folder_of(file_, stop);
   const Handle keeps_writers_out = open_checked();
   const std::vector<fs::path> replaced = shards_behind(keeps_writers_out, dataset_);
   finished().replacement().install(sync);

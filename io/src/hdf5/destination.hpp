@@ -4,6 +4,8 @@
 #include <functional>
 #include <string>
 
+#include <headrace/signature.hpp>
+
 #include "draft.hpp"
 
 namespace headrace::hdf5 {
@@ -17,13 +19,19 @@ class Destination {
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] const std::string& dataset() const { return dataset_; }
 
+  [[nodiscard]] std::string signature() const {
+    return signature_of(file_.filename().string(), dataset_);
+  }
+
   /// The file's next version, with all of its other objects.
   /// @param contiguous_bytes the size of the dataset, if it is to be contiguous.
-  [[nodiscard]] Draft next_version(std::int64_t contiguous_bytes) const;
+  [[nodiscard]] std::unique_ptr<Draft> next_version(std::int64_t contiguous_bytes,
+                                                    const std::stop_token& stop) const;
 
   /// Gives a closed draft the file's name, and removes the shards of the dataset that it replaces.
   /// @param finished is asked for the draft once no other job can change the file.
-  void install(const std::function<Draft&()>& finished, bool sync) const;
+  void install(const std::function<Draft&()>& finished, bool sync,
+               const std::stop_token& stop) const;
 
  private:
   /// The file as it is now, or no handle if it is absent or empty. While the handle lives,

@@ -1,8 +1,5 @@
 #include "draft.hpp"
 
-#include <algorithm>
-
-#include "file.hpp"
 #include "filters.hpp"
 
 namespace headrace::hdf5 {
@@ -17,12 +14,27 @@ Handle link_properties() {
 
 }  // namespace
 
-void Draft::require_room(std::int64_t hole, std::int64_t bytes) const {
-  hsize_t claimed = 0;
-  check(H5Fget_filesize(file_, &claimed), "examine the file");
-  const std::int64_t unwritten =
-      static_cast<std::int64_t>(claimed) - replacement_->file().status().st_size;
-  replacement_->require_room(std::max<std::int64_t>(unwritten, 0) + hole, bytes + metadata_bytes);
+void Draft::open(std::int64_t alignment) {
+  constexpr const char* action = "prepare the file";
+  const Handle access = conduit_.access();
+  check(H5Pset_alignment(access, alignment, alignment), action);
+  // Older formats have no room for attributes past 64 KiB.
+  check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST), action);
+  // netCDF adds only to files that keep this order.
+  const Handle creation(H5Pcreate(H5P_FILE_CREATE), action);
+  check(H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED),
+        action);
+  const std::filesystem::path path = replacement_->path();
+  file_ = Handle(replacement_->file().status().st_size == 0
+                     ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access)
+                     : H5Fopen(path.c_str(), H5F_ACC_RDWR, access),
+                 action);
+  require_no_failure();
+}
+
+void Draft::close() {
+  file_.close("write the file");
+  require_no_failure();
 }
 
 Handle Draft::create(const std::string& name, hid_t type, const Shape& shape,
@@ -33,14 +45,16 @@ Handle Draft::create(const std::string& name, hid_t type, const Shape& shape,
           "create a dataset"};
 }
 
-Handle Draft::copy_from(const Draft& other) const {
+Handle Draft::copy_from(Draft& other) const {
   offer_filters();
-  const Handle written = open_to_read(other.replacement_->path());
-  require_room(0, other.replacement_->file().status().st_size);
+  const Handle written(
+      H5Fopen(other.replacement_->path().c_str(), H5F_ACC_RDONLY, other.conduit_.access()),
+      "copy the dataset");
   const Handle properties(H5Pcreate(H5P_OBJECT_COPY), "copy the dataset");
   check(H5Pset_copy_object(properties, H5O_COPY_WITHOUT_ATTR_FLAG), "copy the dataset");
   check(H5Ocopy(written, name_.c_str(), file_, name_.c_str(), properties, link_properties()),
         "copy the dataset");
+  require_no_failure();
   return {H5Dopen2(file_, name_.c_str(), H5P_DEFAULT), "copy the dataset"};
 }
 

@@ -101,9 +101,6 @@ bool is_copy_of(const Stretch& stretch, const Dataset& other) {
 
 Handle copy_of(const Stretch& stretch, const Draft& draft, const std::string& name) {
   const Dataset& scale = stretch.scale;
-  draft.require_room(
-      0, has_values(scale) ? stretch.shape()[0] * static_cast<std::int64_t>(H5Tget_size(scale.type))
-                           : 0);
   const Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
   if (const auto encoding = encoding_of(scale.type); encoding && encoding->plain) {
     check(H5Pset_fill_value(creation, scale.type, scale.fill_value().data()), action);
@@ -117,7 +114,7 @@ Handle copy_of(const Stretch& stretch, const Draft& draft, const std::string& na
   }
   const std::optional<std::string> title = Attribute(scale.handle, "NAME").text();
   check(H5DSset_scale(copy, title ? title->c_str() : nullptr), action);
-  copy_attributes(scale.handle, draft, copy, true);
+  copy_attributes(scale.handle, copy, true);
   return copy;
 }
 
@@ -183,14 +180,13 @@ void detach_scales(hid_t file, const std::string& dataset) {
   }
 }
 
-void copy_attributes(hid_t from, const Draft& draft, hid_t to, bool as_stored) {
+void copy_attributes(hid_t from, hid_t to, bool as_stored) {
   const bool of_a_scale = is_scale(from);
   for (const std::string& name : attribute_names(from)) {
     const Attribute attribute(from, name);
     if (stays_behind(name, attribute.type(), of_a_scale) ||
         (!as_stored && describes_stored_values(name)))
       continue;
-    draft.require_room(0, attribute.bytes());
     attribute.copy_to(to);
   }
 }

@@ -20,6 +20,6 @@ void detach_scales(hid_t file, const std::string& dataset);
 
 /// Copies the attributes that mean the same in another place, and another file.
 /// @param as_stored whether those that describe stored values are among them.
-void copy_attributes(hid_t from, const Draft& draft, hid_t to, bool as_stored);
+void copy_attributes(hid_t from, hid_t to, bool as_stored);
 
 }  // namespace headrace::hdf5

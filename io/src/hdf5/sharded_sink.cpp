@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <headrace/detail/text.hpp>
 #include <headrace/hdf5.hpp>
 
 #include "chunk_writer.hpp"
@@ -42,23 +43,23 @@ class ShardedSink final : public Sink {
     return layout_for(shape, dtype, options_);
   }
 
-  void begin(const Shape& shape, DType dtype) override {
-    shape_ = shape;
-    dtype_ = dtype;
+  void begin(const Delivery& delivery) override {
+    delivery_ = delivery;
+    const Shape& shape = delivery.shape;
     if (shape.rank() == 0 || shape.product() == 0) {
       shards_.push_back({Box::whole(shape), {}, dataset_sink(name(), destination_, options_)});
-      return shards_[0].sink->begin(shape, dtype);
+      return shards_[0].sink->begin(delivery_of(0));
     }
-    const Shape unit = layout(shape, dtype).storage_chunk;
+    const Shape unit = layout(shape, delivery.dtype).storage_chunk;
     SinkOptions each{.sync = options_.sync || fs::exists(destination_.file()),
                      .compression = options_.compression};
     if (unit.rank() > 0) each.storage_chunk = unit;
 
     const std::vector<Box> slabs = slabs_of(shape, unit, options_.shards.value_or(1));
     for (const fs::path& file : new_shard_names(destination_.file(), std::ssize(slabs))) {
-      const Box& slab = slabs[shards_.size()];
-      shards_.push_back({slab, file, hdf5_sink(file, name_in_shard, each)});
-      shards_.back().sink->begin(slab.shape, dtype);
+      const std::size_t number = shards_.size();
+      shards_.push_back({slabs[number], file, hdf5_sink(file, name_in_shard, each)});
+      shards_.back().sink->begin(delivery_of(number));
     }
   }
 
@@ -72,11 +73,31 @@ class ShardedSink final : public Sink {
     }
   }
 
+  [[nodiscard]] std::optional<std::string> signature() const override {
+    return destination_.signature() + signature_of_storage(options_);
+  }
+
+  /// A line for each shard.
+  std::string checkpoint(const std::stop_token& stop) override {
+    std::string lines;
+    for (const Shard& shard : shards_) lines += shard.sink->checkpoint(stop) + '\n';
+    return lines;
+  }
+
+  void finish() override {
+    for (const Shard& shard : shards_) shard.sink->finish();
+    if (!shards_[0].file.empty()) master_ = finished_master();
+  }
+
   void commit() override {
     for (const Shard& shard : shards_) shard.sink->commit();
-    if (!shards_[0].file.empty()) {
-      destination_.install([&]() -> Draft& { return master_.emplace(finished_master()); },
-                           options_.sync);
+    if (master_) {
+      destination_.install(
+          [&]() -> Draft& {
+            if (master_->replacement().is_stale()) master_ = finished_master();
+            return *master_;
+          },
+          io::must_sync(options_.sync, delivery_), delivery_.stop);
     }
     shards_.clear();
     master_.reset();
@@ -100,14 +121,25 @@ class ShardedSink final : public Sink {
     std::shared_ptr<Sink> sink;
   };
 
-  [[nodiscard]] Draft finished_master() const {
+  [[nodiscard]] Delivery delivery_of(std::size_t shard) const {
+    Delivery own{shards_[shard].slab.shape, delivery_.dtype, delivery_.stop};
+    if (delivery_.folder.empty()) return own;
+    own.folder = delivery_.folder / std::to_string(shard);
+    fs::create_directory(own.folder);
+    if (!delivery_.checkpoint) return own;
+    const std::vector<std::string_view> lines = detail::split(*delivery_.checkpoint, '\n');
+    own.checkpoint = shard < lines.size() ? lines[shard] : "";
+    return own;
+  }
+
+  [[nodiscard]] std::unique_ptr<Draft> finished_master() const {
     const Lock lock;
     const auto space_of = [](const Shape& shape) {
       return Handle(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr), action);
     };
     const Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
     for (const auto& [slab, file, sink] : shards_) {
-      const Handle place = space_of(shape_);
+      const Handle place = space_of(delivery_.shape);
       check(H5Sselect_hyperslab(place, H5S_SELECT_SET, dimensions(slab.origin).data(), nullptr,
                                 dimensions(Shape::filled(slab.rank(), 1)).data(),
                                 dimensions(slab.shape).data()),
@@ -116,20 +148,20 @@ class ShardedSink final : public Sink {
                            name_in_shard, space_of(slab.shape)),
             action);
     }
-    Draft draft = destination_.next_version(0);
-    draft.require_room(0, std::ssize(shards_) * KiB);
-    describe(draft, draft.create(draft.name(), type_for(dtype_), shape_, creation), shape_,
-             options_);
-    draft.close();
+    auto draft = destination_.next_version(0, delivery_.stop);
+    describe(*draft,
+             draft->create(draft->name(), type_for(delivery_.dtype), delivery_.shape, creation),
+             delivery_.shape, options_);
+    draft->close();
+    draft->replacement().settle(io::must_sync(options_.sync, delivery_));
     return draft;
   }
 
   Destination destination_;
   SinkOptions options_;
-  Shape shape_;
-  DType dtype_{};
+  Delivery delivery_{};
   std::vector<Shard> shards_;
-  std::optional<Draft> master_;
+  std::unique_ptr<Draft> master_;
 };
 
 }  // namespace

@@ -20,8 +20,26 @@ DatasetSource::DatasetSource(std::string name, Dataset dataset, const Encoding& 
     : Source(std::move(name), selection.shape(), encoding.dtype),
       dataset_(std::move(dataset)),
       encoding_(encoding),
-      selection_(selection),
-      reader_(reader_for(dataset_, encoding)) {}
+      selection_(selection) {
+  auto [reader, files] = reading_of(dataset_, encoding);
+  reader_ = std::move(reader);
+  for (const std::filesystem::path& file : files) stamps_.emplace_back(file);
+}
+
+std::string DatasetSource::signature() const {
+  if (stamps_.empty()) return name();
+  // Their order would depend on how their names were spelled.
+  std::set<std::string> files;
+  for (const io::Stamp& stamp : stamps_) files.insert(stamp.signature());
+  const Lock lock;
+  const std::string path = text_from(
+      [&](char* text, std::size_t size) { return H5Iget_name(dataset_.handle, text, size); });
+  return signature_of(files, path, selection_.signature());
+}
+
+void DatasetSource::verify() const {
+  for (const io::Stamp& stamp : stamps_) stamp.verify();
+}
 
 Packing DatasetSource::packing() const try {
   const Lock lock;

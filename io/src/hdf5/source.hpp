@@ -6,6 +6,7 @@
 #include <headrace/source.hpp>
 
 #include "dataset_reader.hpp"
+#include "stamp.hpp"
 
 namespace headrace::hdf5 {
 
@@ -21,6 +22,8 @@ class DatasetSource final : public Source, public detail::Delegator {
   [[nodiscard]] Layout layout() const override { return selection_.layout(reader_->layout()); }
   [[nodiscard]] Packing packing() const override;
   void read(const Block& piece, std::span<std::byte> scratch) const override;
+  [[nodiscard]] std::string signature() const override;
+  void verify() const override;
 
   [[nodiscard]] detail::Delegation delegation() const override;
   [[nodiscard]] bool delegate(const Block& buffer, const Box& box, const detail::Uplink& uplink,
@@ -31,6 +34,7 @@ class DatasetSource final : public Source, public detail::Delegator {
   Encoding encoding_;
   io::Selection selection_;
   std::unique_ptr<DatasetReader> reader_;
+  std::vector<io::Stamp> stamps_;
 };
 
 }  // namespace headrace::hdf5

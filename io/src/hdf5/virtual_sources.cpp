@@ -54,8 +54,10 @@ std::optional<std::string> unescaped(const std::string& name) {
   return plain;
 }
 
-Dataset open_source(const Dataset& owner, const std::string& file, const std::string& name,
-                    int depth) {
+}  // namespace
+
+Dataset VirtualSources::open(const Dataset& owner, const std::string& file, const std::string& name,
+                             int depth) {
   const fs::path path = find_source(file, file_of(owner.handle));
   const Handle source = file == "." ? open_file_of(owner.handle) : open_to_read(path);
   const std::string place =
@@ -64,15 +66,14 @@ Dataset open_source(const Dataset& owner, const std::string& file, const std::st
   try {
     Dataset dataset(source, name);
     std::ignore = dataset.require_readable();
-    if (dataset.layout == H5D_VIRTUAL) std::ignore = VirtualSources(dataset, depth + 1);
+    files_.merge(dataset.files());
+    if (dataset.layout == H5D_VIRTUAL) files_.merge(VirtualSources(dataset, depth + 1).files_);
     return dataset;
   } catch (Error& error) {
     error.locate(place + " cannot be read");
     throw;
   }
 }
-
-}  // namespace
 
 VirtualSources::VirtualSources(const Dataset& dataset, int depth) {
   constexpr int max_depth = 4;
@@ -81,7 +82,7 @@ VirtualSources::VirtualSources(const Dataset& dataset, int depth) {
     const auto file = unescaped(names.first);
     const auto name = unescaped(names.second);
     if (file && name && !by_name_.contains(names))
-      by_name_.emplace(names, open_source(dataset, *file, *name, depth));
+      by_name_.emplace(names, open(dataset, *file, *name, depth));
     by_mapping_.push_back(file && name ? &by_name_.at(names) : nullptr);
   }
 }

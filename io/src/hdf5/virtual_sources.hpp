@@ -20,7 +20,13 @@ class VirtualSources {
   /// By mapping. Null where a name is a pattern, and the dataset ends where its matches do.
   [[nodiscard]] const std::vector<const Dataset*>& by_mapping() const { return by_mapping_; }
 
+  /// All that hold their values, those behind other virtual datasets too.
+  [[nodiscard]] const Files& files() const { return files_; }
+
  private:
+  Dataset open(const Dataset& owner, const std::string& file, const std::string& name, int depth);
+
+  Files files_;
   std::map<std::pair<std::string, std::string>, Dataset> by_name_;
   std::vector<const Dataset*> by_mapping_;
 };

@@ -148,7 +148,10 @@ void run_as(Chunk& chunk, const Program& program, std::span<const ConstBlock> in
 AnyArray run_program(const std::string& name, const Program& program, const Shape& shape,
                      DType dtype) {
   return map_blocks(program.operands, dtype,
-                    {.name = name, .runs_on = compiled_for, .shape = shape},
+                    {.name = name,
+                     .runs_on = compiled_for,
+                     .shape = shape,
+                     .signature = signature_of(program.constants)},
                     [program](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
                       switch (program.machine) {
                         case DType::float32: return run_as<float>(chunk, program, in, out);

@@ -28,6 +28,8 @@ struct IterateOptions {
   std::function<Reduction<bool>(const State& before, const State& after)> until{};
   /// The test runs after each step whose number is a multiple of this.
   std::int64_t check_every{10};
+  /// Differs if the kernel or the test would give other values. See `signature_of`.
+  std::string signature{};
 };
 
 namespace detail {
@@ -43,6 +45,7 @@ template <class T>
 IterateOptions<AnyArray> without_type(const IterateOptions<Array<T>>& typed) {
   IterateOptions<AnyArray> options{typed.name, typed.steps, typed.halo, typed.boundary};
   options.check_every = typed.check_every;
+  options.signature = typed.signature;
   if (!typed.until) return options;
   options.until = [&typed](const AnyArray& before, const AnyArray& after) {
     return typed.until(Array<T>(before), Array<T>(after));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -31,7 +32,7 @@ struct RuntimeOptions {
   /// A name that is repeated makes several devices of one, and `0/4` is four disjoint shares of
   /// GPU 0's multiprocessors.
   std::string devices{"all"};
-  /// For each device. By default, its share of the memory that is free.
+  /// For each device. By default, and on a GPU at most, its share of the memory that is free.
   std::optional<std::int64_t> device_memory{};
   /// For all else that a run allocates. By default half of what is available to the process.
   std::optional<std::int64_t> host_memory{};
@@ -61,6 +62,18 @@ struct Progress {
   std::int64_t bytes;
 };
 
+/// Lets a job that was stopped, in whatever way, go on from its last checkpoint.
+struct Resume {
+  /// Holds the journal and the unfinished outputs, so it is on their file system. It is made if it
+  /// is absent, and removed once the job is done.
+  std::filesystem::path folder;
+  /// Stands for what Headrace cannot see of the job: your kernels, and arrays in memory.
+  std::string signature{};
+  /// From the end of one checkpoint to the start of the next. Unless it is 0, an iteration waits
+  /// longer if it would otherwise spend more than a fifth of its time on them.
+  std::chrono::duration<double> interval{1.0};
+};
+
 /// The settings of one run.
 struct RunOptions {
   /// Overrides the planner. Extents past the array's are cut to it.
@@ -72,6 +85,7 @@ struct RunOptions {
   std::function<void(const Progress&)> on_progress{};
   /// A request ends the run with `Cancelled`, and its sinks are abandoned.
   std::stop_token stop{};
+  std::optional<Resume> resume{};
 };
 
 }  // namespace headrace

@@ -53,6 +53,8 @@ struct PassesOptions {
   DType dtype{};
   /// What the kernels that it adds can run on.
   RunsOn runs_on{RunsOn::any};
+  /// Differs if the passes would give other values. See `signature_of`.
+  std::string signature{};
 };
 
 using BuildPasses = std::function<AnyArray(Passes& passes, const std::vector<AnyArray>& inputs)>;

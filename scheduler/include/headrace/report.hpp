@@ -67,7 +67,8 @@ struct Report : Timing {
   std::int64_t passes = 0;
   std::int64_t chunks = 0;
   std::int64_t steps = 0;           ///< Of all iterations.
-  std::int64_t resumed_chunks = 0;  ///< Taken over from an earlier run, which no job does yet.
+  std::int64_t resumed_chunks = 0;  ///< That earlier runs did. `chunks` leaves them out.
+  std::int64_t resumed_steps = 0;   ///< The same for `steps`.
   std::int64_t bytes_read = 0;      ///< From anywhere but the devices' own memory.
   std::int64_t bytes_written = 0;
   std::int64_t exchange_bytes = 0;  ///< Sent from one device to another.

@@ -32,7 +32,7 @@ class Runtime {
   [[nodiscard]] Plan plan(const Job& job, const RunOptions& options = {}) const;
 
   /// @throws what `plan` does, or the first Error of any thread, after all have stopped and the
-  /// sinks are abandoned. The runtime stays usable.
+  /// sinks are abandoned. The runtime stays usable. JournalError if it cannot be resumed as asked.
   Report run(const Job& job, const RunOptions& options = {});
 
   /// Runs a job of one array.

@@ -9,6 +9,7 @@
 #include <headrace/boundary.hpp>
 #include <headrace/box.hpp>
 #include <headrace/per_axis.hpp>
+#include <headrace/signature.hpp>
 
 namespace headrace {
 
@@ -48,6 +49,8 @@ struct ChunkOptions {
   /// and the default, in which axes line up from the last and one of another extent is read whole.
   std::function<Box(const Box& output, int input)> input_box{};
   ScratchSize scratch{};
+  /// Differs if the kernel would give other values. See `signature_of`.
+  std::string signature{};
 };
 
 /// How a reducing chunk kernel runs.
@@ -55,6 +58,8 @@ struct ReduceOptions {
   std::string name{"reduce_chunks"};
   RunsOn runs_on{RunsOn::gpu};
   ScratchSize scratch{};
+  /// Differs if the kernel would give other values. See `signature_of`.
+  std::string signature{};
 };
 
 }  // namespace headrace

@@ -24,11 +24,11 @@ double ChunkQueue::Seat::kernel_time(double now) const {
   return std::max(mean, now - kernels_began.value_or(now));
 }
 
-std::vector<ChunkQueue::Hand> ChunkQueue::in_runs(std::int64_t chunks, int workers) {
+std::vector<ChunkQueue::Hand> ChunkQueue::in_runs(const std::vector<std::int64_t>& chunks,
+                                                  int workers) {
   std::vector<Hand> hands(workers);
-  for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
-    hands[chunk * workers / chunks].push_back(chunk);
-  }
+  for (std::size_t i = 0; i < chunks.size(); ++i)
+    hands[i * workers / chunks.size()].push_back(chunks[i]);
   return hands;
 }
 

@@ -23,8 +23,8 @@ class ChunkQueue {
  public:
   using Hand = std::deque<std::int64_t>;
 
-  /// Equal runs of the numbers below `chunks`.
-  static std::vector<Hand> in_runs(std::int64_t chunks, int workers);
+  /// Equal runs of neighbours.
+  static std::vector<Hand> in_runs(const std::vector<std::int64_t>& chunks, int workers);
 
   /// @param at_home says that chunks lie on their workers' devices, and so are stolen only from one
   /// that is much slower.

@@ -7,20 +7,23 @@
 
 #include <headrace/units.hpp>
 
-#include "open_sinks.hpp"
 #include "phase_run.hpp"
 
 namespace headrace::detail {
 namespace {
 
-Progress totals_of(const JobPlan& plan) {
+/// Of what is left to do.
+Progress totals_of(const JobPlan& plan, Journal& journal) {
   double chunks = 0;
   double bytes = 0;
   for (const Phase& phase : plan.phases) {
     phase.for_each_task([&](const Task& task, std::int64_t times) {
       if (const auto* pass = std::get_if<PassPlan>(&task.work)) {
-        chunks += static_cast<double>(times) * static_cast<double>(pass->grid.size());
-        bytes += static_cast<double>(times) * pass->graph.weight();
+        const auto all = static_cast<double>(pass->grid.size());
+        const double left =
+            phase.gives_results ? static_cast<double>(journal.ledger_of(*pass).left().size()) : all;
+        chunks += static_cast<double>(times) * left;
+        bytes += static_cast<double>(times) * pass->graph.weight() * (left < all ? left / all : 1);
       } else if (phase.generations) {
         const Store& state = *phase.generations->current;
         bytes += static_cast<double>(times * std::get<Sweep>(task.work).steps) *
@@ -52,15 +55,18 @@ Engine::Engine(Devices devices, const RuntimeOptions& options)
 
 std::vector<std::string> Engine::start() {
   stations_ = open_stations(resources_.devices, resources_.device_meters);
-  if (!resources_.staging.pinned || pool_.pin_slots()) return {};
+  const Staging& staging = resources_.staging;
+  if (!staging.pinned) return {};
+  const std::int64_t pinned = pool_.pin_slots();
+  if (pinned == staging.slots_bytes()) return {};
   return {fmt::format(
-      "could not pin {} of host memory, so copies are slower; try a smaller pinned budget",
-      format_bytes(resources_.staging.slots_bytes()))};
+      "could pin {} of {} of host memory, so copies are slower; try a smaller pinned budget",
+      pinned > 0 ? "only " + format_bytes(pinned) : "none", format_bytes(staging.slots_bytes()))};
 }
 
 Plan Engine::plan(const Job& job, const RunOptions& options) {
   const std::scoped_lock turn(turn_);
-  return plan_job(job, resources_, options).summary(resources_);
+  return plan_job(job.targets(), resources_, options).summary(resources_);
 }
 
 Report Engine::run(const Job& job, const RunOptions& options) {
@@ -70,46 +76,61 @@ Report Engine::run(const Job& job, const RunOptions& options) {
   const auto started = Clock::now();
 
   for (const auto& meter : resources_.device_meters) meter->take_peak();
-  const JobPlan plan = plan_job(job, resources_, options);
-  Report report = execute(plan, options, started);
+  InputWatch inputs(job.targets());
+  Journal journal(job, options);
+  const JobPlan plan = plan_job(journal.targets(), resources_, options, journal.choices());
+  journal.adopt(plan);
+  Report report = execute(plan, inputs, journal, options, started);
+  journal.close(report);
   report.startup_seconds = std::chrono::duration<double>(started - called).count();
   for (const Station& station : stations_) {
     report.devices[station.number].peak_bytes =
         resources_.device_meters[station.number]->take_peak();
   }
-  report.warnings = warnings;
+  report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
+  if (const auto asked = resources_.device_budget; asked && plan.device_budget < *asked) {
+    report.warnings.push_back(
+        fmt::format("a device has only {} to spare, so the plan is for that and not for {}",
+                    format_bytes(plan.device_budget), format_bytes(*asked)));
+  }
   if (plan.exchanges) std::ranges::copy(routes_.warnings(), std::back_inserter(report.warnings));
   return report;
 }
 
-Report Engine::execute(const JobPlan& plan, const RunOptions& options, Clock::time_point start) {
-  Recorder recorder(blank_report(plan, resources_.devices), totals_of(plan), start, options);
+Report Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
+                       const RunOptions& options, Clock::time_point start) {
+  Recorder recorder(blank_report(plan, resources_.devices), totals_of(plan, journal), start,
+                    options);
   Failure failure;
-  const RunContext run{resources_, stations_, routes_, pool_, recorder, failure, options.overlap};
+  const RunContext run{resources_, stations_, routes_, pool_,
+                       recorder,   failure,   inputs,  options.overlap};
   std::int64_t steps = 0;
 
   // A destination that cannot be written is found before any of the work.
-  OpenSinks results;
+  OpenSinks results(options.stop);
   {
     const std::stop_callback cancel(options.stop,
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
-    for (const Task& task : plan.phases.back().first) results.begin(std::get<PassPlan>(task.work));
+    journal.begin(results, plan);
     std::thread([&] {
       // Draining sets a GPU's clock by the host's.
       for (const Station& station : stations_) {
         if (options.trace) station.drain();
       }
-      steps = run_phases(plan, run);
+      steps = run_phases(plan, run, results, journal);
     }).join();
   }
   failure.rethrow();
+  results.finish();
+  inputs.verify();
   results.commit();
   Report report = std::move(recorder).finish();
   report.steps = steps;
   return report;
 }
 
-std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run) {
+std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run,
+                                const OpenSinks& results, Journal& journal) {
   std::int64_t steps = 0;
   // Jobs on arrays that persist may be so short that allocating would be much of their time.
   const bool keeps_workspace =
@@ -119,7 +140,8 @@ std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run) {
   }
   if (plan.exchanges) run.failure.guard([&] { routes_.survey(stations_, plan.device_budget); });
   for (const Phase& phase : plan.phases) {
-    if (!run.failure) run.failure.guard([&] { steps += run_phase(run, phase, plan.crew); });
+    if (!run.failure)
+      run.failure.guard([&] { steps += run_phase(run, phase, plan.crew, results, journal); });
     // An operation that threw half way has no event to wait for.
     for (const Station& station : stations_) {
       if (run.failure) station.drain();

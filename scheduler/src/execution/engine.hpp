@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "link.hpp"
+#include "open_sinks.hpp"
 #include "planning/job_plan.hpp"
+#include "resuming/journal.hpp"
 
 namespace headrace::detail {
 
@@ -23,10 +25,12 @@ class Engine {
   std::vector<std::string> start();
 
   /// Runs a plan's phases, and commits its sinks, or else abandons them.
-  Report execute(const JobPlan& plan, const RunOptions& options, Clock::time_point start);
+  Report execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
+                 const RunOptions& options, Clock::time_point start);
 
   /// On a thread of its own, since it changes the thread's GPU. Returns the steps taken.
-  std::int64_t run_phases(const JobPlan& plan, const RunContext& run);
+  std::int64_t run_phases(const JobPlan& plan, const RunContext& run, const OpenSinks& results,
+                          Journal& journal);
 
   Resources resources_;
   Stations stations_;

@@ -29,10 +29,14 @@ IoPool::IoPool(const Resources& resources)
   }
 }
 
-bool IoPool::pin_slots() {
+std::int64_t IoPool::pin_slots() {
   touched_.wait();
-  pinning_ = resources_.pin(memory_.get(), staging_.slots_bytes());
-  return pinned();
+  const std::int64_t ring_bytes = staging_.slot_bytes * Staging::slots_per_thread;
+  for (pinned_threads_ = staging_.threads; pinned_threads_ > 0; pinned_threads_ /= 2) {
+    pinning_ = resources_.pin(memory_.get(), pinned_threads_ * ring_bytes);
+    if (pinning_) break;
+  }
+  return pinned_threads_ * ring_bytes;
 }
 
 void IoPool::submit(Batch& batch) {

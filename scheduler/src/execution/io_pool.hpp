@@ -64,9 +64,12 @@ class IoPool {
 
   [[nodiscard]] const Staging& staging() const { return staging_; }
 
-  /// @return false if the system refuses, and the slots stay pageable.
-  bool pin_slots();
-  [[nodiscard]] bool pinned() const { return pinning_ != nullptr; }
+  /// Pins the slots of as many threads as the system allows. The others' stay pageable.
+  /// @return the bytes that it pinned.
+  std::int64_t pin_slots();
+  [[nodiscard]] bool has_pinned(const IoThread& thread) const {
+    return thread.number < pinned_threads_;
+  }
 
   /// The batch must live until `wait` has returned for it.
   void submit(Batch& batch);
@@ -79,6 +82,7 @@ class IoPool {
   const Staging& staging_;
   Allocation memory_;
   Pinning pinning_;
+  int pinned_threads_ = 0;
   std::latch touched_;
 
   std::mutex mutex_;

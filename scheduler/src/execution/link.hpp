@@ -5,6 +5,7 @@
 #include <string>
 
 #include "failure.hpp"
+#include "input_watch.hpp"
 #include "io_pool.hpp"
 #include "recorder.hpp"
 #include "routes.hpp"
@@ -24,6 +25,7 @@ struct RunContext {
   IoPool& pool;
   Recorder& recorder;
   Failure& failure;
+  InputWatch& inputs;
   Overlap overlap;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "failure.hpp"
 #include "planning/planner.hpp"
@@ -10,30 +11,47 @@ namespace headrace::detail {
 /// The sinks that have begun. Those that are not committed by its end are abandoned.
 class OpenSinks {
  public:
-  OpenSinks() = default;
+  explicit OpenSinks(std::stop_token stop) : stop_(std::move(stop)) {}
   OpenSinks(const OpenSinks&) = delete;
   OpenSinks& operator=(const OpenSinks&) = delete;
   ~OpenSinks() {
     for (Sink* sink : sinks_) sink->abandon();
   }
 
-  void begin(const PassPlan& pass) {
+  /// @param amend is given each delivery first.
+  void begin(const PassPlan& pass, const std::function<void(Delivery&)>& amend = {}) {
     for (const Graph::Output& output : pass.graph.outputs) {
+      Delivery delivery{pass.stored_shape(output), output.target.node->dtype, stop_};
+      if (amend) amend(delivery);
       Sink& sink = *sinks_.emplace_back(output.target.sink.get());
-      locate_errors<IoError>(
-          [&] { return sink.name(); },
-          [&] { sink.begin(pass.stored_shape(output), output.target.node->dtype); });
+      in(sink, [&] { sink.begin(delivery); });
     }
+  }
+
+  /// In the order in which they began.
+  [[nodiscard]] std::vector<std::string> checkpoint(const std::stop_token& stop) const {
+    std::vector<std::string> checkpoints;
+    for (Sink* sink : sinks_) in(*sink, [&] { checkpoints.push_back(sink->checkpoint(stop)); });
+    return checkpoints;
+  }
+
+  void finish() const {
+    for (Sink* sink : sinks_) in(*sink, [&] { sink->finish(); });
+    throw_if_stopped(stop_);
   }
 
   void commit() {
-    for (; !sinks_.empty(); sinks_.pop_front()) {
-      Sink& sink = *sinks_.front();
-      locate_errors<IoError>([&] { return sink.name(); }, [&] { sink.commit(); });
-    }
+    for (; !sinks_.empty(); sinks_.pop_front())
+      in(*sinks_.front(), [&] { sinks_.front()->commit(); });
   }
 
  private:
+  template <class Body>
+  static void in(const Sink& sink, const Body& body) {
+    locate_errors<IoError>([&] { return sink.name(); }, body);
+  }
+
+  std::stop_token stop_;
   std::deque<Sink*> sinks_;
 };
 

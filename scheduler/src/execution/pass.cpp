@@ -29,12 +29,12 @@ std::vector<std::int64_t> bytes_at_home(const RunContext& run, const PassPlan& p
 }
 
 /// Gives each chunk to the device that holds most of it. Nothing, if one lies on none of the crew.
-std::optional<std::vector<ChunkQueue::Hand>> hands_by_home(const RunContext& run,
-                                                           const PassPlan& pass,
-                                                           const std::vector<int>& crew) {
+std::optional<std::vector<ChunkQueue::Hand>> hands_by_home(
+    const RunContext& run, const PassPlan& pass, const std::vector<int>& crew,
+    const std::vector<std::int64_t>& chunks) {
   if (!pass.graph.touches_held()) return std::nullopt;
   std::vector<ChunkQueue::Hand> hands(crew.size());
-  for (std::int64_t chunk = 0; chunk < pass.grid.size(); ++chunk) {
+  for (const std::int64_t chunk : chunks) {
     const std::vector<std::int64_t> bytes = bytes_at_home(run, pass, chunk);
     const auto merit = [&](int seat) {
       return std::pair(bytes[crew[seat]], -std::ssize(hands[seat]));
@@ -51,15 +51,17 @@ std::optional<std::vector<ChunkQueue::Hand>> hands_by_home(const RunContext& run
 
 }  // namespace
 
-void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew) {
+void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew,
+              Ledger& ledger) {
   const auto devices = static_cast<int>(crew.size());
-  const auto homes = hands_by_home(run, pass, crew);
-  ChunkQueue queue(homes ? *homes : ChunkQueue::in_runs(pass.grid.size(), devices),
-                   homes.has_value());
+  const std::vector<std::int64_t> chunks = ledger.left();
+  const auto homes = hands_by_home(run, pass, crew, chunks);
+  ChunkQueue queue(homes ? *homes : ChunkQueue::in_runs(chunks, devices), homes.has_value());
   Ports ports(pass.graph, run.pool.staging());
   const std::stop_callback on_failure(run.failure.token(), [&] { queue.dismiss_all(); });
   run.on_each(crew, [&](int seat) {
-    Worker worker({run, run.stations[crew[seat]], devices, "chunk"}, pass, ports, queue, seat);
+    Worker worker({run, run.stations[crew[seat]], devices, "chunk"}, pass, ports, queue, seat,
+                  ledger);
     // The failure is raised before the worker is destroyed, so its waiting pieces are skipped.
     run.failure.guard([&] { worker.run(); });
   });

@@ -2,13 +2,15 @@
 
 #include <vector>
 
+#include "ledger.hpp"
 #include "link.hpp"
 #include "planning/planner.hpp"
 
 namespace headrace::detail {
 
-/// Runs all chunks of a pass on the crew's devices. Its sinks have begun. Errors go to the run's
-/// Failure.
-void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew);
+/// Runs the chunks that the ledger lacks on the crew's devices, and enters each once it is stored.
+/// The pass's sinks have begun. Errors go to the run's Failure.
+void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew,
+              Ledger& ledger);
 
 }  // namespace headrace::detail

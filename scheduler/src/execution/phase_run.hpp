@@ -4,13 +4,17 @@
 #include <vector>
 
 #include "link.hpp"
+#include "open_sinks.hpp"
 #include "planning/phase.hpp"
+#include "resuming/journal.hpp"
 
 namespace headrace::detail {
 
-/// Opens a phase's stores and runs its tasks, until one fails. The sinks of a phase without
-/// generations are the caller's to begin and commit. It may change the thread's GPU.
+/// Opens a phase's stores and runs its tasks, until one fails. It may change the thread's GPU.
+/// @param results the sinks of the phase that gives them, which have begun and are the caller's to
+/// commit.
 /// @return the steps of its iteration that are taken, now or by a later pass.
-std::int64_t run_phase(const RunContext& run, const Phase& phase, const std::vector<int>& crew);
+std::int64_t run_phase(const RunContext& run, const Phase& phase, const std::vector<int>& crew,
+                       const OpenSinks& results, Journal& journal);
 
 }  // namespace headrace::detail

@@ -31,6 +31,11 @@ void Recorder::add_span(const Label& label, int sharers, Interval interval) {
   });
 }
 
+void Recorder::warn(std::string warning) {
+  const std::scoped_lock lock(mutex_);
+  report_.warnings.push_back(std::move(warning));
+}
+
 void Recorder::add_bytes(std::int64_t read, std::int64_t written) {
   const std::scoped_lock lock(mutex_);
   report_.bytes_read += read;

@@ -37,6 +37,7 @@ class Recorder {
   /// @param sharers how many threads or devices could have done this stage's work side by side.
   void add_span(const Label& label, int sharers, Interval interval);
 
+  void warn(std::string warning);
   void add_bytes(std::int64_t read, std::int64_t written);
   void add_exchange(int from, int to, Route route, std::int64_t bytes);
 

@@ -21,8 +21,9 @@ std::vector<int> devices_of(const Split& split) {
 
 }  // namespace
 
-void Sweeper::advance(std::int64_t steps) {
-  while (steps > 0 && !run_.failure) {
+std::int64_t Sweeper::advance(std::int64_t steps, Clock::time_point deadline) {
+  std::int64_t taken = 0;
+  while (taken < steps && !run_.failure && (taken == 0 || Clock::now() < deadline)) {
     if (pace_ && since_judged_ >= patience_) {
       patience_ = 2 * std::exchange(since_judged_, {});
       const std::int64_t left = stores_.iterated->iteration->steps - steps_taken_;
@@ -30,11 +31,12 @@ void Sweeper::advance(std::int64_t steps) {
       if (const auto better = rebalanced(split, stores_.candidates, *pace_, left)) move_to(*better);
       pace_.reset();
     }
-    steps -= stint(steps);
+    taken += stint(steps - taken, deadline);
   }
+  return taken;
 }
 
-std::int64_t Sweeper::stint(std::int64_t steps) {
+std::int64_t Sweeper::stint(std::int64_t steps, Clock::time_point deadline) {
   const std::vector<int> devices = devices_of(stores_.current->site().split);
   const auto slabs = static_cast<int>(devices.size());
   const std::array generations{stores_.current.get(), stores_.spare.get()};
@@ -52,9 +54,14 @@ std::int64_t Sweeper::stint(std::int64_t steps) {
     const auto now = Clock::now();
     if (++taken > 1) fastest = std::min(fastest, now - last_ended);
     last_ended = now;
-    if (!run_.failure) run_.failure.guard([&] { run_.recorder.add_progress(state_bytes); });
+    if (!run_.failure) {
+      run_.failure.guard([&] {
+        run_.inputs.glance();
+        run_.recorder.add_progress(state_bytes);
+      });
+    }
     const bool due = may_move && taken > 2 && since_judged_ + (now - began) >= patience_;
-    goes_on = taken < steps && !due && !run_.failure;
+    goes_on = taken < steps && !due && now < deadline && !run_.failure;
   });
   std::barrier introduced(slabs);
 

@@ -17,11 +17,12 @@ class Sweeper {
 
   /// Afterwards the spare generation holds the state of one step earlier. Errors go to the run's
   /// Failure, or are thrown.
-  void advance(std::int64_t steps);
+  /// @return how many of the steps it took. It ends with the first one after `deadline`.
+  std::int64_t advance(std::int64_t steps, Clock::time_point deadline);
 
  private:
-  /// @return how many of the steps it took.
-  std::int64_t stint(std::int64_t steps);
+  /// The same, but it also ends when the split is to be judged.
+  std::int64_t stint(std::int64_t steps, Clock::time_point deadline);
 
   void add_to_pace(const std::vector<Clock::duration>& kernels, Clock::duration whole);
   void move_to(const Split& split);

@@ -122,10 +122,11 @@ bool Transfer::delegates(const End& source) const {
   const Decode wish = link_.run.resources.decode;
   return wish != Decode::cpu &&
          source.delegation >= (wish == Decode::gpu ? Delegation::possible : Delegation::faster) &&
-         link_.station.info().reaches_slots(link_.run.pool.pinned());
+         link_.station.info().zero_copy;
 }
 
 bool Transfer::delegate(const Delegator& source, IoThread& thread, Port::Visit& visit) {
+  if (!link_.run.pool.has_pinned(thread)) return false;
   const ProfilerRange range(to_string(Stage::read).c_str());
   const std::span<std::byte> slots = thread.whole_ring();
   // Waiting for the device is no part of reading.

@@ -74,6 +74,8 @@ void Worker::retire_oldest() {
   link_.during(chunk, [&] { storing_.front().finish_transfers(); });
   storing_.pop_front();
   if (link_.run.failure) return;
+  ledger_.enter(chunk);
+  link_.run.inputs.glance();
   const double share = static_cast<double>(plan_.grid[chunk].size()) /
                        static_cast<double>(plan_.graph.shape.product());
   link_.run.recorder.add_chunk(link_.station.number, share * plan_.graph.weight());

@@ -5,6 +5,7 @@
 
 #include "chunk_queue.hpp"
 #include "flight.hpp"
+#include "ledger.hpp"
 
 namespace headrace::detail {
 
@@ -16,12 +17,14 @@ namespace headrace::detail {
 class Worker {
  public:
   /// @param seat its place in the queue.
-  Worker(const Link& link, const PassPlan& plan, Ports& ports, ChunkQueue& queue, int seat)
+  Worker(const Link& link, const PassPlan& plan, Ports& ports, ChunkQueue& queue, int seat,
+         Ledger& ledger)
       : link_(link),
         plan_(plan),
         ports_(ports),
         queue_(queue),
         seat_(seat),
+        ledger_(ledger),
         states_(plan.graph.vertices.size()) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -46,6 +49,7 @@ class Worker {
   Ports& ports_;
   ChunkQueue& queue_;
   int seat_;
+  Ledger& ledger_;
   std::int64_t started_ = 0;
   std::vector<StepState> states_;
   std::list<Flight> loading_;

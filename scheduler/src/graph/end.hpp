@@ -31,7 +31,6 @@ struct End {
   Shape shape;
   DType dtype{};
   Layout layout;  ///< `storage_chunk` is empty or has the array's rank, and `offset` always has.
-  bool suits_a_gpu = false;  ///< Whether one decodes it faster than the host.
   Delegation delegation = Delegation::impossible;
 
   int threads = 1;           ///< That are at it at once.

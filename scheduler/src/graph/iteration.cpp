@@ -50,6 +50,7 @@ AnyArray iterate_blocks(const std::vector<AnyArray>& inputs,
   Node node{.name = options.name,
             .shape = state.shape(),
             .dtype = state.dtype(),
+            .signature = options.signature,
             .boundary = options.boundary,
             .runs_on = runs_on};
   const Index halo = checked_halo(options.halo, state.rank());

@@ -11,29 +11,47 @@ MergeTree::MergeTree(Reducer reducer, std::function<void(const Partial&)> delive
       reducer_(std::move(reducer)),
       deliver_(std::move(deliver)) {}
 
-void MergeTree::begin(const Shape& shape, DType /*dtype*/) {
-  chunks_ = shape[0];
+void MergeTree::begin(const Delivery& delivery) {
+  arrived_.assign(delivery.shape[0], false);
   arriving_.clear();
   waiting_.clear();
   total_ = reducer_.identity;
+  if (delivery.folder.empty()) return;
+  spool_ = std::make_unique<Spool>(delivery);
+  spool_->replay(delivery.shape[0], delivery.shape[1],
+                 [&](std::int64_t chunk, std::span<const std::byte> row) {
+                   if (row.size() != reducer_.identity.size())
+                     throw JournalError("its spool is of another reduction");
+                   climb(chunk, {row.begin(), row.end()});
+                 });
 }
 
 void MergeTree::write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) {
   const std::scoped_lock lock(mutex_);
   const std::int64_t chunk = piece.box.origin[0];
+  if (arrived_[chunk]) return;
   Row& row = arriving_[chunk];
   row.bytes.resize(reducer_.identity.size());
   std::copy_n(piece.data, piece.bytes(), row.bytes.begin() + piece.box.origin[1]);
   row.filled += piece.bytes();
-  if (row.filled == std::ssize(row.bytes)) {
-    climb(chunk, std::move(arriving_.extract(chunk).mapped().bytes));
-  }
+  if (row.filled < std::ssize(row.bytes)) return;
+  if (spool_) spool_->append(chunk, row.bytes);
+  climb(chunk, std::move(arriving_.extract(chunk).mapped().bytes));
+}
+
+void MergeTree::commit() {
+  spool_.reset();
+  if (std::ranges::find(arrived_, false) != arrived_.end())
+    throw JournalError("its spool lacks chunks that were done");
+  deliver_(total_);
 }
 
 void MergeTree::climb(std::int64_t chunk, Partial partial) {
-  for (int level = 0; std::int64_t{1} << level < chunks_; ++level) {
+  arrived_[chunk] = true;
+  const std::int64_t chunks = std::ssize(arrived_);
+  for (int level = 0; std::int64_t{1} << level < chunks; ++level) {
     const std::int64_t place = chunk >> level;
-    if ((place ^ 1) << level >= chunks_) continue;
+    if ((place ^ 1) << level >= chunks) continue;
     const auto sibling = waiting_.extract({level, place ^ 1});
     if (!sibling) {
       waiting_[{level, place}] = std::move(partial);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include <headrace/detail/file/spool.hpp>
 #include <headrace/reduction.hpp>
 #include <headrace/sink.hpp>
 
@@ -20,9 +21,13 @@ class MergeTree final : public Sink {
 
   MergeTree(Reducer reducer, std::function<void(const Partial&)> deliver);
 
-  void begin(const Shape& shape, DType dtype) override;
+  void begin(const Delivery& delivery) override;
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override;
-  void commit() override { deliver_(total_); }
+  void commit() override;
+  void abandon() noexcept override { spool_.reset(); }
+
+  [[nodiscard]] std::optional<std::string> signature() const override { return "rows"; }
+  std::string checkpoint(const std::stop_token& stop) override { return spool_->checkpoint(stop); }
 
  private:
   struct Row {
@@ -35,7 +40,8 @@ class MergeTree final : public Sink {
   Reducer reducer_;
   std::function<void(const Partial&)> deliver_;
   std::mutex mutex_;
-  std::int64_t chunks_ = 0;
+  std::vector<bool> arrived_;  ///< By chunk. A run that is resumed may send a row again.
+  std::unique_ptr<Spool> spool_;
   std::map<std::int64_t, Row> arriving_;  ///< A row longer than a slot comes in pieces.
   std::map<std::pair<int, std::int64_t>, Partial> waiting_;  ///< By level and place in it.
   Partial total_;

@@ -18,6 +18,7 @@ struct Node {
   std::string name;
   Shape shape;
   DType dtype;
+  std::string signature{};  ///< Of a step: what its name and the members below do not show.
 
   std::shared_ptr<const Source> source{};
 

@@ -81,6 +81,7 @@ detail::Node make_step(const std::vector<AnyArray>& inputs, DType dtype, ChunkOp
   detail::Node node{.name = options.name,
                     .shape = shape,
                     .dtype = dtype,
+                    .signature = signature_of(options.signature, aligned.halo),
                     .boundary = options.boundary,
                     .granule = granule_of(options, shape),
                     .scratch = std::move(options.scratch),
@@ -117,6 +118,7 @@ AnyArray in_passes(const std::vector<AnyArray>& inputs, const PassesOptions& opt
   detail::Node node{.name = options.name,
                     .shape = options.shape,
                     .dtype = options.dtype,
+                    .signature = options.signature,
                     .runs_on = options.runs_on,
                     .passes = std::move(build)};
   for (const AnyArray& input : inputs) node.inputs.push_back(input.node());
@@ -128,7 +130,8 @@ detail::NodePtr detail::partials_of(const AnyArray& input, std::int64_t bytes,
   Node node = make_step({input}, DType::uint8,
                         {.name = std::move(options.name),
                          .runs_on = options.runs_on,
-                         .scratch = std::move(options.scratch)},
+                         .scratch = std::move(options.scratch),
+                         .signature = std::move(options.signature)},
                         std::move(kernel));
   node.partial_bytes = bytes;
   return std::make_shared<const Node>(std::move(node));

@@ -81,6 +81,7 @@ Grid ChunkingSearch::grid_of(const Shape& chunk, int sweep) const {
 }
 
 Chunking ChunkingSearch::judge(const Shape& chunk) const {
+  throw_if_stopped(machine_.stop);
   const Grid grid = grid_of(chunk);
   if (grid.size() > max_chunks) {
     throw UsageError(fmt::format("chunks of {} make {} of them, and a pass has at most {}",

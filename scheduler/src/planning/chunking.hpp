@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stop_token>
 #include <vector>
 
 #include <headrace/detail/grid.hpp>
@@ -19,6 +20,7 @@ struct Machine {
   int lanes;
   bool gpu;
   std::int64_t held = 0;  ///< What stores have taken of that one's budget.
+  std::stop_token stop{};
 };
 
 /// A way to cut a pass into chunks, judged by a few of them.
@@ -37,6 +39,8 @@ class ChunkingSearch {
   /// Rounded up to the storage chunks that sinks take whole.
   [[nodiscard]] Shape aligned(Shape chunk) const;
 
+  [[nodiscard]] Grid grid_of(const Shape& chunk, int sweep = -1) const;
+
   /// Picks the best order for chunks of this shape.
   /// @throws UsageError past `max_chunks`.
   [[nodiscard]] Chunking judge(const Shape& chunk) const;
@@ -46,7 +50,6 @@ class ChunkingSearch {
   [[nodiscard]] std::vector<Chunking> candidates() const;
 
  private:
-  [[nodiscard]] Grid grid_of(const Shape& chunk, int sweep = -1) const;
   [[nodiscard]] Shape resized(Shape chunk, int axis, int rungs) const;
   [[nodiscard]] std::vector<Chunking> descend() const;
   [[nodiscard]] std::vector<Chunking> neighbours(const Shape& chunk) const;

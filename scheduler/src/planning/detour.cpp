@@ -113,13 +113,15 @@ std::vector<SourcePtr> sources_in_files(const std::vector<Target>& targets) {
 Phase plan_detours(PhasePlanner& planner, std::vector<Target>& targets) {
   Phase phase;
   const auto is_empty = [](const Target& target) { return target.node->shape.product() == 0; };
-  if (planner.options.chunk_shape || std::ranges::any_of(targets, is_empty)) return phase;
+  if (planner.options.chunk_shape || planner.earlier || std::ranges::any_of(targets, is_empty))
+    return phase;
 
   for (const SourcePtr& source : sources_in_files(targets)) {
     const double direct = cost_of(planner.estimate(targets));
     if (direct == impossible || direct < least_gain * least_cost(planner, targets)) break;
     Detour detour = best_detour(planner, source, targets);
     if (direct < least_gain * detour.cost) continue;
+    planner.takes_detours = true;
     planner.room.take(*detour.store);
     phase.opened.push_back(detour.store);
     planner.add_passes(phase.first, detour.there);

@@ -30,6 +30,10 @@ class IterationPlanner {
   NodePtr plan() && {
     const std::optional<Room::Spread> spread = spread_on_devices();
     NodePtr result = spread ? plan_sweeps(*spread) : plan_trips();
+    if (stores_.current && planner_.options.resume) {
+      phase_.snapshot = snapshot_of(node_);
+      planner_.add_passes(phase_.save, {{current_, sink_into(phase_.snapshot)}});
+    }
     for (const Room::Claim& claim : passing_claims_) planner_.room.give_back(claim);
     if (stores_.current) phase_.generations = std::move(stores_);
     return result;
@@ -79,7 +83,8 @@ class IterationPlanner {
   NodePtr plan_trips() {
     const Site site{planner_.room.place_off_devices(2 * size_of(node_.shape, node_.dtype))};
     depth_ = best_depth(test_ ? test_->every : iteration_.steps, site);
-    if (!test_ && iteration_.steps <= depth_) return trip(inputs_[0], iteration_.steps);
+    const bool lends = !test_ && planner_.ambition.lends_last_trip;
+    if (lends && iteration_.steps <= depth_) return trip(inputs_[0], iteration_.steps);
 
     open_generations(site);
     std::vector<Target> loads;
@@ -93,7 +98,13 @@ class IterationPlanner {
     if (test_) loads.push_back({inputs_[0], sink_into(stores_.current)});
     planner_.add_passes(phase_.first, loads);
     // The first trip reads the input itself, and the last is left to whichever pass needs it.
-    if (!test_) return all_but_the_last_trip(phase_.rest, inputs_[0], iteration_.steps, 0);
+    if (!test_) {
+      NodePtr last = all_but_the_last_trip(phase_.rest, inputs_[0], iteration_.steps, 0);
+      for (Task& task : phase_.rest) task.steps = depth_;
+      if (lends) return last;
+      add_trip(phase_.rest, last, 1);
+      return current_;
+    }
 
     const NodePtr before = all_but_the_last_trip(phase_.round, current_, test_->every, 1);
     const NodePtr after = trip(before, 1);
@@ -197,6 +208,11 @@ class IterationPlanner {
 };
 
 }  // namespace
+
+std::shared_ptr<Store> snapshot_of(const Node& iterated) {
+  return std::make_shared<Store>("a checkpoint of " + iterated.name, iterated.shape, iterated.dtype,
+                                 Site{Site::Place::scratch});
+}
 
 NodePtr plan_iteration(PhasePlanner& planner, const NodePtr& iterated, std::vector<NodePtr> inputs,
                        Phase& phase) {

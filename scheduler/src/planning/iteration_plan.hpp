@@ -11,4 +11,7 @@ namespace headrace::detail {
 NodePtr plan_iteration(PhasePlanner& planner, const NodePtr& iterated, std::vector<NodePtr> inputs,
                        Phase& phase);
 
+/// A store for an iteration's state, to be opened in a file that has a name.
+std::shared_ptr<Store> snapshot_of(const Node& iterated);
+
 }  // namespace headrace::detail

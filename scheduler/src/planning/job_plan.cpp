@@ -1,7 +1,6 @@
 #include "job_plan.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -13,8 +12,15 @@ namespace {
 
 /// Stores and trips are chosen before the passes around them are planned. If one of those then does
 /// not fit, the whole job is planned again with the next of these.
-constexpr std::array ambitions{Ambition{true, 256}, Ambition{false, 256}, Ambition{false, 16},
-                               Ambition{false, 4}, Ambition{false, 1}};
+std::vector<Ambition> ambitions_for(const Choices* earlier) {
+  std::vector<Ambition> ambitions{{true, 256}};
+  for (const std::int64_t depth : {256, 16, 4, 1}) {
+    ambitions.push_back({false, depth});
+    // The earlier run's chunks may have been chosen for a pass with no trip in it.
+    if (earlier) ambitions.push_back({false, depth, false});
+  }
+  return ambitions;
+}
 
 std::string advice_for(const Node& step) {
   if (step.runs_on == RunsOn::gpu) return "a GPU";
@@ -54,23 +60,27 @@ bool touches_devices_stores(const Phase& phase) {
 
 }  // namespace
 
-JobPlan plan_job(const Job& job, const Resources& resources, const RunOptions& options) {
-  const std::vector<const Node*> nodes = nodes_of(job.targets());
+JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
+                 const RunOptions& options, const Choices* earlier) {
+  const std::vector<const Node*> nodes = nodes_of(targets);
   const std::vector<int> crew = capable_devices(nodes, resources.devices);
-  const Room room(resources, crew, job.targets());
+  const Room room(resources, crew, targets);
   require_use_for(options.chunk_shape, nodes);
   const bool has_choices =
       std::ranges::any_of(nodes, &Node::needs_passes) ||
-      std::ranges::any_of(job.targets(), [](const Target& target) { return !target.sink; });
+      std::ranges::any_of(targets, [](const Target& target) { return !target.sink; });
 
+  const std::vector<Ambition> ambitions = ambitions_for(earlier);
   for (std::size_t attempt = 0;; ++attempt) {
     try {
-      PhasePlanner planner{room, options, ambitions.at(attempt)};
-      std::vector<Phase> phases = plan_phases(planner, job.targets());
+      PhasePlanner planner{room, options, ambitions.at(attempt), earlier};
+      std::vector<Phase> phases = plan_phases(planner, targets);
       const bool exchanges = std::ranges::any_of(phases, touches_devices_stores);
       const Room::Claim& peak = planner.room.peak();
-      return {std::move(phases), crew,     room.device_budget(), peak.host, peak.pinned,
-              peak.scratch,      exchanges};
+      JobPlan plan{std::move(phases), crew,     room.device_budget(), peak.host, peak.pinned,
+                   peak.scratch,      exchanges};
+      if (!planner.takes_detours) plan.choices = planner.choices;
+      return plan;
     } catch (const BudgetError&) {
       if (!has_choices || attempt + 1 == ambitions.size()) throw;
     }

@@ -15,11 +15,14 @@ struct JobPlan {
   std::int64_t host_bytes = 0;
   std::int64_t pinned_bytes = 0;
   std::int64_t scratch_bytes = 0;
-  bool exchanges = false;  ///< Whether a store on the devices is read or written.
+  bool exchanges = false;            ///< Whether a store on the devices is read or written.
+  std::optional<Choices> choices{};  ///< Nothing, if they would not lead to this plan again.
 
   [[nodiscard]] Plan summary(const Resources& resources) const;
 };
 
-JobPlan plan_job(const Job& job, const Resources& resources, const RunOptions& options);
+/// @param earlier the choices of a run that is resumed.
+JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
+                 const RunOptions& options, const Choices* earlier = nullptr);
 
 }  // namespace headrace::detail

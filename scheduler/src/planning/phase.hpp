@@ -31,7 +31,8 @@ struct Task {
   std::variant<PassPlan, Sweep> work;
   std::int64_t held_bytes;  ///< By stores meanwhile, on the device that has most.
   std::int64_t times = 1;
-  bool swaps = false;  ///< Whether the generations are swapped after each time.
+  bool swaps = false;      ///< Whether the generations are swapped after each time.
+  std::int64_t steps = 0;  ///< That each time takes, if the state may be saved after it.
 };
 
 /// The tasks between one opening of stores and the next: an iteration's, or passes that run once.
@@ -49,6 +50,10 @@ struct Phase {
   std::int64_t round_steps = 0;
   std::optional<Result<bool>> settled;
   std::vector<Task> rest;
+
+  /// If the run may be resumed: the pass that copies an iteration's state to a file.
+  std::vector<Task> save;
+  std::shared_ptr<Store> snapshot;
 
   std::int64_t steps = 0;  ///< The most, with those left to a later phase's pass.
 

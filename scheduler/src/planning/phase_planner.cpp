@@ -6,14 +6,34 @@ namespace {
 /// Two keep every stage busy if all chunks take equally long. The third absorbs the differences.
 constexpr int overlapped_lanes = 3;
 
+void add_pass(Room& room, std::vector<Task>& tasks, PassPlan pass) {
+  room.lend(pass.host_bytes);
+  tasks.push_back({std::move(pass), room.most_on_a_device()});
+}
+
 }  // namespace
 
 void PhasePlanner::add_passes(std::vector<Task>& tasks, const std::vector<Target>& targets) {
   for (const Graph& graph : room.graphs(targets)) {
-    PassPlan pass = plan_pass(graph, machine(), chunk_shape_for(graph.shape));
-    room.lend(pass.host_bytes);
-    tasks.push_back({std::move(pass), room.most_on_a_device()});
+    add_pass(room, tasks, plan_pass(graph, machine(), chunk_shape_for(graph.shape)));
   }
+}
+
+void PhasePlanner::add_chosen_passes(std::vector<Task>& tasks, const std::vector<Target>& targets) {
+  for (const Graph& graph : room.graphs(targets)) {
+    const std::size_t number = choices.cuts.size();
+    PassPlan pass = earlier && number < earlier->cuts.size()
+                        ? repeat_pass(graph, machine(), earlier->cuts[number])
+                        : plan_pass(graph, machine(), chunk_shape_for(graph.shape));
+    choices.cuts.push_back({pass.grid.cell(), pass.grid.sweep()});
+    add_pass(room, tasks, std::move(pass));
+  }
+}
+
+std::int64_t PhasePlanner::choose_chunk_bytes(std::int64_t bytes) {
+  const std::size_t number = choices.chunk_bytes.size();
+  const bool bound = earlier && number < earlier->chunk_bytes.size();
+  return choices.chunk_bytes.emplace_back(bound ? earlier->chunk_bytes[number] : bytes);
 }
 
 std::optional<std::vector<Chunking>> PhasePlanner::estimate(
@@ -28,7 +48,9 @@ std::optional<std::vector<Chunking>> PhasePlanner::estimate(
 }
 
 Machine PhasePlanner::machine() const {
-  return room.machine(options.overlap == Overlap::none ? 1 : overlapped_lanes);
+  Machine machine = room.machine(options.overlap == Overlap::none ? 1 : overlapped_lanes);
+  machine.stop = options.stop;
+  return machine;
 }
 
 std::optional<Shape> PhasePlanner::chunk_shape_for(const Shape& shape) const {

@@ -16,6 +16,8 @@ namespace headrace::detail {
 struct Ambition {
   bool resident;           ///< Whether stores may lie there.
   std::int64_t max_depth;  ///< The most steps on one trip. Other steps in passes shrink with it.
+  /// Whether an iteration leaves its last trip to the pass that needs the result.
+  bool lends_last_trip = true;
 };
 
 /// What the phases of one plan are made with.
@@ -23,6 +25,12 @@ struct PhasePlanner {
   /// Adds a pass for each shape among the targets.
   /// @throws BudgetError
   void add_passes(std::vector<Task>& tasks, const std::vector<Target>& targets);
+
+  /// The same for passes whose chunks are among the choices.
+  void add_chosen_passes(std::vector<Task>& tasks, const std::vector<Target>& targets);
+
+  /// Notes an answer to a step in passes, or replaces it by that of the earlier run.
+  std::int64_t choose_chunk_bytes(std::int64_t bytes);
 
   /// The chunks that those passes would have. Nothing, if one of them would not fit.
   [[nodiscard]] std::optional<std::vector<Chunking>> estimate(
@@ -36,6 +44,9 @@ struct PhasePlanner {
   Room room;
   const RunOptions& options;
   Ambition ambition;
+  const Choices* earlier = nullptr;  ///< Of the run that is resumed, if they bind this one.
+  Choices choices{};
+  bool takes_detours = false;
 };
 
 /// Nodes, and what stands for them in the plan.

@@ -58,8 +58,8 @@ class Phases final : public Passes {
       for (const std::int64_t extent : *asked) elements *= static_cast<double>(extent);
       bytes = static_cast<std::int64_t>(std::min(static_cast<double>(bytes), 8 * elements));
     }
-    return std::max<std::int64_t>(
-        planner_.ambition.resident ? bytes : bytes * planner_.ambition.max_depth / 1024, 256);
+    if (!planner_.ambition.resident) bytes = bytes * planner_.ambition.max_depth / 1024;
+    return planner_.choose_chunk_bytes(std::max<std::int64_t>(bytes, 256));
   }
 
   [[nodiscard]] Shape grain_of(const AnyArray& array) const override {
@@ -132,7 +132,7 @@ class Phases final : public Passes {
 
   void add_phase(Phase phase, std::vector<Target> targets) {
     Phase detours = plan_detours(planner_, targets);
-    planner_.add_passes(phase.first, targets);
+    planner_.add_chosen_passes(phase.first, targets);
     for (const std::shared_ptr<Store>& store : detours.opened) {
       planner_.room.give_back(*store);
       phase.closed.push_back(store);

@@ -13,11 +13,12 @@ namespace {
 
 /// Schedules every chunk. A kernel's boxes and scratch are any function of its chunk, so no sample
 /// would do.
-PassPlan walk(const Graph& graph, const Chunking& chunking, int devices) {
+PassPlan walk(const Graph& graph, const Chunking& chunking, const Machine& machine) {
   PassPlan plan{graph, chunking.grid, chunking.lanes};
   std::vector<std::int64_t> most_cut(graph.vertices.size());
   Schedule previous;
   for (std::int64_t chunk = 0; chunk < plan.grid.size(); ++chunk) {
+    throw_if_stopped(machine.stop);
     Schedule schedule = schedule_chunk(graph, plan.grid[chunk], chunk);
     plan.footprint.include(schedule.footprint);
     plan.traffic.add(graph, schedule, plan.lanes > 1 ? &previous : nullptr);
@@ -30,7 +31,7 @@ PassPlan walk(const Graph& graph, const Chunking& chunking, int devices) {
   for (std::size_t vertex = 0; vertex < most_cut.size(); ++vertex) {
     // What one chunk has cut must last while the next one is read.
     plan.host_bytes +=
-        trim_buffers(plan.graph.vertices[vertex].end, 2 * most_cut[vertex] * devices);
+        trim_buffers(plan.graph.vertices[vertex].end, 2 * most_cut[vertex] * machine.devices);
   }
   return plan;
 }
@@ -42,6 +43,15 @@ std::vector<Chunking> cheapest_first(const Graph& graph, const Machine& machine,
   std::vector<Chunking> candidates = search.candidates();
   std::ranges::sort(candidates, {}, &Chunking::cost);
   return candidates;
+}
+
+[[noreturn]] void throw_too_little(const Machine& machine, const std::string& purpose,
+                                   const PassPlan& smallest) {
+  throw BudgetError(fmt::format(
+      "{} of device memory is too little{}{}; the smallest budget that would do is {}",
+      format_bytes(machine.held + machine.budget), purpose,
+      machine.held > 0 ? " beside " + format_bytes(machine.held) + " of arrays that persist" : "",
+      format_bytes(machine.held + smallest.device_bytes())));
 }
 
 }  // namespace
@@ -72,18 +82,24 @@ PassPlan plan_pass(const Graph& graph, const Machine& machine,
   const std::vector<Chunking> candidates = cheapest_first(graph, machine, chunk_shape);
   for (const Chunking& candidate : candidates) {
     if (candidate.bytes > machine.budget) continue;
-    PassPlan plan = walk(graph, candidate, machine.devices);
+    PassPlan plan = walk(graph, candidate, machine);
     if (plan.device_bytes() <= machine.budget) return plan;
   }
 
   const PassPlan smallest =
-      walk(graph, std::ranges::min(candidates, {}, &Chunking::bytes), machine.devices);
-  throw BudgetError(fmt::format(
-      "{} of device memory is too little{}{}; the smallest budget that would do is {}",
-      format_bytes(machine.held + machine.budget),
-      chunk_shape ? " for chunks of " + to_string(*chunk_shape) : "",
-      machine.held > 0 ? " beside " + format_bytes(machine.held) + " of arrays that persist" : "",
-      format_bytes(machine.held + smallest.device_bytes())));
+      walk(graph, std::ranges::min(candidates, {}, &Chunking::bytes), machine);
+  throw_too_little(machine, chunk_shape ? " for chunks of " + to_string(*chunk_shape) : "",
+                   smallest);
+}
+
+PassPlan repeat_pass(const Graph& graph, const Machine& machine, const Cut& cut) {
+  if (graph.shape.product() == 0) return plan_pass(graph, machine, std::nullopt);
+  const ChunkingSearch search(graph, machine);
+  Chunking chunking = search.judge(search.aligned(checked_chunk(cut.chunk, graph.shape)));
+  chunking.grid = search.grid_of(chunking.grid.cell(), cut.sweep);
+  PassPlan plan = walk(graph, chunking, machine);
+  if (plan.device_bytes() <= machine.budget) return plan;
+  throw_too_little(machine, " for the journal's chunks of " + to_string(cut.chunk), plan);
 }
 
 Shape PassPlan::stored_shape(const Graph::Output& output) const {

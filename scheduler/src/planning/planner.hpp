@@ -4,6 +4,7 @@
 
 #include <headrace/plan.hpp>
 
+#include "choices.hpp"
 #include "chunking.hpp"
 #include "traffic.hpp"
 
@@ -38,5 +39,8 @@ std::optional<Chunking> estimate_pass(const Graph& graph, const Machine& machine
 /// @throws BudgetError, UsageError if `chunk_shape` does not suit the graph.
 PassPlan plan_pass(const Graph& graph, const Machine& machine,
                    const std::optional<Shape>& chunk_shape);
+
+/// The same, with the chunks of an earlier run.
+PassPlan repeat_pass(const Graph& graph, const Machine& machine, const Cut& cut);
 
 }  // namespace headrace::detail

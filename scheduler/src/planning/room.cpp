@@ -36,10 +36,13 @@ Room::Room(const Resources& resources, std::vector<int> crew, const std::vector<
   for (const int device : crew_) {
     const auto sharers =
         std::ranges::count(crew_, info(device).card, [&](int other) { return info(other).card; });
-    budgets_[device] =
-        resources.device_budget
-            ? *resources.device_budget
-            : resources.devices[device]->available_memory() / sharers + taken_.devices[device];
+    const auto free = [&] {
+      return resources.devices[device]->available_memory() / sharers + taken_.devices[device];
+    };
+    // The host can page, so the CPU has whatever is asked for.
+    const std::optional<std::int64_t>& asked = resources.device_budget;
+    budgets_[device] = asked && !info(device).staged ? *asked : free();
+    if (asked) budgets_[device] = std::min(budgets_[device], *asked);
     if (info(device).gpu) holders_.push_back(device);
   }
   // Every step would wait for the CPU's slab, and it could add a few percent at best.

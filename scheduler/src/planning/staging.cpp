@@ -10,8 +10,7 @@
 namespace headrace::detail {
 namespace {
 
-/// Small enough that a slot is still in the CPU's cache when the GPU fetches it, and large enough
-/// for a copy to reach the link's speed.
+/// A copy of this size comes near the link's speed. Larger slots would only pin more memory.
 constexpr std::int64_t best_slot_bytes = 4 * MiB;
 
 /// Below this the cost of each copy outweighs the gain of another thread.
@@ -23,14 +22,15 @@ constexpr int max_threads = 1024;
 
 std::int64_t Staging::scratch_bytes() const { return slot_bytes + 2 * page_bytes; }
 
-Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, int cores, bool gpu) {
+Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, int cores,
+                     bool staged) {
   const int threads = options.threads.value_or(std::clamp(cores, 2, 32));
   if (threads < 1 || threads > max_threads) {
     throw UsageError(fmt::format("a run has 1 to {} I/O threads, not {}", max_threads, threads));
   }
   const std::int64_t pinned_budget = options.pinned_memory.value_or(host_budget);
   Staging staging{threads, best_slot_bytes,
-                  gpu && pinned_budget >= Staging::slots_per_thread * page_bytes};
+                  staged && pinned_budget >= Staging::slots_per_thread * page_bytes};
 
   while (staging.bytes() > host_budget / 2 ||
          (staging.pinned && staging.slots_bytes() > pinned_budget)) {

@@ -25,6 +25,7 @@ struct Staging {
 
 /// Staging takes at most half of the host budget, and leaves the rest to sources and sinks.
 /// @throws BudgetError, UsageError for a number of threads out of range.
-Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, int cores, bool gpu);
+Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, int cores,
+                     bool staged);
 
 }  // namespace headrace::detail

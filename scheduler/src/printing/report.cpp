@@ -32,7 +32,15 @@ Stage Timing::bottleneck() const {
 std::ostream& operator<<(std::ostream& out, const Report& report) {
   const Stage bottleneck = report.bottleneck();
   const double per_second = report.seconds > 0 ? 1 / report.seconds : 0;
-  const double rate = static_cast<double>(report.array_bytes) / 1e9 * per_second;
+  double rate = static_cast<double>(report.array_bytes) / 1e9 * per_second;
+  if (report.resumed_chunks > 0 && report.steps == 0) {
+    rate *= static_cast<double>(report.chunks) /
+            static_cast<double>(report.chunks + report.resumed_chunks);
+  }
+  if (report.resumed_steps > 0)
+    out << "after " << detail::counted(report.resumed_steps, "resumed step") << ", ";
+  if (report.resumed_chunks > 0)
+    out << "after " << detail::counted(report.resumed_chunks, "resumed chunk") << ", ";
   const std::string work =
       report.steps > 0
           ? fmt::format("({} at {:.2f} GB/s)", detail::counted(report.steps, "step"),
@@ -68,6 +76,7 @@ std::string to_json(const Report& report) {
                           {"chunks", report.chunks},
                           {"steps", report.steps},
                           {"resumed_chunks", report.resumed_chunks},
+                          {"resumed_steps", report.resumed_steps},
                           {"array_bytes", report.array_bytes},
                           {"bytes_read", report.bytes_read},
                           {"bytes_written", report.bytes_written},

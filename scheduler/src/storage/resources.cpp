@@ -9,7 +9,7 @@
 namespace headrace::detail {
 namespace {
 
-bool is_gpu(const std::shared_ptr<Device>& device) { return device->info().gpu; }
+bool is_staged(const std::shared_ptr<Device>& device) { return device->info().staged; }
 
 Staging staging_for(const Devices& devices, const RuntimeOptions& options,
                     std::int64_t host_budget) {
@@ -24,7 +24,7 @@ Staging staging_for(const Devices& devices, const RuntimeOptions& options,
   }
   if (nodes.empty()) cores = allowed_cores().size();
   Staging staging = plan_staging(options, host_budget, static_cast<int>(cores),
-                                 std::ranges::any_of(devices, is_gpu));
+                                 std::ranges::any_of(devices, is_staged));
   staging.nodes = std::move(nodes);
   return staging;
 }
@@ -41,7 +41,7 @@ Resources::Resources(Devices all, const RuntimeOptions& options)
       decode(options.decode),
       device_meters(devices.size()) {
   const auto decodes = [&](const auto& device) {
-    return device->info().reaches_slots(staging.pinned);
+    return device->info().zero_copy && staging.pinned;
   };
   if (decode == Decode::gpu && std::ranges::none_of(devices, decodes))
     throw UsageError("decoding on a GPU needs one among the devices, and pinned memory");
@@ -49,13 +49,9 @@ Resources::Resources(Devices all, const RuntimeOptions& options)
 }
 
 Pinning Resources::pin(const void* data, std::int64_t bytes) const {
-  const auto gpu = std::ranges::find_if(devices, is_gpu);
-  if (gpu == devices.end()) return nullptr;
-  const auto pin_there = [&] {
-    (*gpu)->bind();
-    return detail::pin(data, bytes);
-  };
-  return std::async(std::launch::async, pin_there).get();
+  const auto device = std::ranges::find_if(devices, is_staged);
+  if (device == devices.end()) return nullptr;
+  return std::async(std::launch::async, [&] { return (*device)->pin(data, bytes); }).get();
 }
 
 }  // namespace headrace::detail

@@ -23,8 +23,11 @@ Descriptor create_nameless(const std::filesystem::path& folder) {
 
 ScratchFile::ScratchFile(const std::filesystem::path& folder, const Shape& shape, DType dtype,
                          const Shape& tile)
+    : ScratchFile(create_nameless(folder), shape, dtype, tile) {}
+
+ScratchFile::ScratchFile(Descriptor file, const Shape& shape, DType dtype, const Shape& tile)
     : tiling_(shape, tile),
-      file_(create_nameless(folder)),
+      file_(std::move(file)),
       writer_(file_, 0, size_of(shape, dtype)),
       reader_(file_.number()) {}
 

@@ -53,6 +53,11 @@ class Store {
   void open(const Resources& resources);
   void close();
 
+  /// Opens one whose place is scratch in this file instead, with the values that it has.
+  void open_in(Descriptor file) {
+    contents_.file = std::make_unique<ScratchFile>(std::move(file), shape_, dtype_);
+  }
+
   /// An unopened store of the same array, split otherwise.
   [[nodiscard]] Store resplit(const Split& split) const {
     return {name_, shape_, dtype_, {site_.place, split}};

@@ -13,6 +13,7 @@
 #include <headrace/block.hpp>
 #include <headrace/detail/cores.hpp>
 #include <headrace/detail/executor.hpp>
+#include <headrace/detail/pinning.hpp>
 
 namespace headrace::detail {
 
@@ -71,11 +72,6 @@ struct DeviceInfo {
   bool zero_copy = false;  ///< Whether kernels can use pinned memory at its address on the host.
   std::filesystem::path bus{};  ///< Its folder in sysfs, if it is on PCIe.
   Cores cores{};                ///< Those of its NUMA node. Empty if none are nearer than others.
-
-  /// Whether its kernels can fetch from the I/O threads' slots, across the link.
-  [[nodiscard]] bool reaches_slots(bool pinned) const {
-    return staged && zero_copy && (pinned || !gpu);
-  }
 };
 
 class Device {
@@ -93,6 +89,9 @@ class Device {
 
   virtual Allocation allocate(std::int64_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream(StreamUse use) = 0;
+
+  /// Pins host memory for all staged devices. Null if the system refuses.
+  virtual Pinning pin(const void* /*data*/, std::int64_t /*bytes*/) { return nullptr; }
 
   /// Lets this device's streams copy straight to another card. The copies may still be wrong.
   /// @return false if the pair cannot.

@@ -17,6 +17,7 @@ class Grid {
   Grid(const Box& box, const Shape& cell);
 
   [[nodiscard]] const Shape& cell() const { return cell_; }
+  [[nodiscard]] int sweep() const { return sweep_; }
   [[nodiscard]] const Shape& counts() const { return counts_; }
   [[nodiscard]] std::int64_t size() const { return counts_.product(); }
 
@@ -26,6 +27,7 @@ class Grid {
  private:
   Box box_;
   Shape cell_;
+  int sweep_;
   Index first_cut_;
   Shape counts_;
   Index strides_;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string_view>
 #include <utility>
 
@@ -33,7 +34,8 @@ class DescriptorView {
 
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
-  void sync() const;
+  /// @throws Cancelled too.
+  void sync(const std::stop_token& stop = {}) const;
 
   /// The first `bytes` of the file, shared with it. Null if the system refuses.
   [[nodiscard]] Mapping map(std::int64_t bytes, int protection) const;
@@ -50,6 +52,9 @@ class Descriptor : public DescriptorView {
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
 };
+
+/// Makes the names in a folder last through a crash.
+void sync_folder(const std::filesystem::path& folder);
 
 /// For reading. @throws IoError that names the path, also for a folder or a pipe.
 Descriptor open_regular_file(const std::filesystem::path& path);

@@ -1,0 +1,115 @@
+#include "conduit.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <new>
+
+#include <unistd.h>
+
+namespace headrace::hdf5 {
+
+struct Conduit::Driver : H5FD_t {
+  static Driver& of(H5FD_t* file) { return *static_cast<Driver*>(file); }
+  static const Driver& of(const H5FD_t* file) { return *static_cast<const Driver*>(file); }
+
+  /// No exception may pass through libhdf5.
+  template <class Body>
+  bool attempt(const Body& body) noexcept {
+    try {
+      body();
+      return true;
+    } catch (...) {
+      if (!conduit.failure_) conduit.failure_ = std::current_exception();
+      return false;
+    }
+  }
+
+  /// An external link comes here with no conduit, and so leads nowhere.
+  static H5FD_t* open(const char* /*name*/, unsigned /*flags*/, hid_t access, haddr_t /*most*/) {
+    const auto* conduit = static_cast<Conduit* const*>(H5Pget_driver_info(access));
+    if (!conduit) return nullptr;
+    std::unique_ptr<Driver> file(new (std::nothrow) Driver{{}, **conduit});
+    const auto measure = [&] { file->size = file->conduit.file_.status().st_size; };
+    return file && file->attempt(measure) ? file.release() : nullptr;
+  }
+
+  herr_t read(haddr_t offset, std::span<std::byte> bytes) {
+    const std::size_t stored = std::min<haddr_t>(bytes.size(), size - std::min(offset, size));
+    std::ranges::fill(bytes.subspan(stored), std::byte{0});
+    return attempt([&] { conduit.file_.read(offset, bytes.first(stored)); }) ? 0 : -1;
+  }
+
+  herr_t write(haddr_t offset, std::span<const std::byte> bytes) {
+    if (!conduit.failure_ && attempt([&] { conduit.file_.write(offset, bytes); }))
+      size = std::max<haddr_t>(size, offset + bytes.size());
+    return 0;
+  }
+
+  herr_t truncate() {
+    if (conduit.failure_ || size == allocated) return 0;
+    attempt([&] {
+      if (ftruncate(conduit.file_.number(), allocated) != 0)
+        detail::throw_system_error("make room for the dataset");
+      size = allocated;
+    });
+    return 0;
+  }
+
+  static H5FD_class_t description() {
+    H5FD_class_t driver{};
+#ifdef H5FD_CLASS_VERSION
+    driver.version = H5FD_CLASS_VERSION;
+    driver.value = 499;  // Among those that are left for private use.
+#endif
+    driver.name = "headrace";
+    driver.maxaddr = std::numeric_limits<off_t>::max();
+    driver.fc_degree = H5F_CLOSE_WEAK;
+    driver.fapl_size = sizeof(Conduit*);
+    driver.open = open;
+    driver.close = [](H5FD_t* file) {
+      delete &of(file);
+      return 0;
+    };
+    driver.query = [](const H5FD_t* /*file*/, unsigned long* features) {
+      *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
+                  H5FD_FEAT_DATA_SIEVE | H5FD_FEAT_AGGREGATE_SMALLDATA;
+      return 0;
+    };
+    driver.get_eof = [](const H5FD_t* file, H5FD_mem_t) { return of(file).size; };
+    driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) { return of(file).allocated; };
+    driver.set_eoa = [](H5FD_t* file, H5FD_mem_t, haddr_t end) {
+      of(file).allocated = end;
+      return 0;
+    };
+    driver.read = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t offset, size_t bytes, void* to) {
+      return of(file).read(offset, {static_cast<std::byte*>(to), bytes});
+    };
+    driver.write = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t offset, size_t bytes,
+                      const void* from) {
+      return of(file).write(offset, {static_cast<const std::byte*>(from), bytes});
+    };
+    driver.truncate = [](H5FD_t* file, hid_t, hbool_t) { return of(file).truncate(); };
+    const H5FD_mem_t free_lists[] = H5FD_FLMAP_DICHOTOMY;
+    std::ranges::copy(free_lists, driver.fl_map);
+    return driver;
+  }
+
+  Conduit& conduit;
+  haddr_t size = 0;
+  haddr_t allocated = 0;
+};
+
+Conduit::Conduit(detail::DescriptorView file) : file_(file) {
+  const H5FD_class_t description = Driver::description();
+  driver_ = Handle(H5FDregister(&description), "prepare the file");
+}
+
+Handle Conduit::access() {
+  Handle properties(H5Pcreate(H5P_FILE_ACCESS), "prepare the file");
+  const Conduit* const self = this;
+  check(H5Pset_driver(properties, driver_, static_cast<const void*>(&self)), "prepare the file");
+  return properties;
+}
+
+}  // namespace headrace::hdf5

@@ -1,0 +1,58 @@
+#include "identity.hpp"
+
+#include <algorithm>
+
+#include <headrace/signature.hpp>
+
+#include "graph/iteration.hpp"
+
+namespace headrace::detail {
+namespace {
+
+/// FNV-1a. Unlike `std::hash`, it is the same in every build.
+std::uint64_t digest_of(std::string_view text) {
+  std::uint64_t digest = 0xcbf29ce484222325;
+  for (const unsigned char letter : text) digest = (digest ^ letter) * 0x100000001b3;
+  return digest;
+}
+
+}  // namespace
+
+Identity identity_of(const std::vector<Target>& targets, const std::string& signature) {
+  const std::vector<const Node*> nodes = nodes_of(targets);
+  const auto place_of = [&](const NodePtr& node) {
+    return std::ranges::find(nodes, node.get()) - nodes.begin();
+  };
+  std::string text = signature_of(signature);
+  for (const Node* node : nodes) {
+    text += signature_of(node->shape, node->dtype);
+    // A source's name depends on the folder that the job is started from.
+    if (node->source) continue;
+    text += signature_of(node->name, node->signature, node->boundary.mode, node->boundary.value,
+                         node->partial_bytes);
+    for (const NodePtr& input : node->inputs) text += signature_of(place_of(input));
+    if (const auto& iteration = node->iteration) {
+      text += signature_of(iteration->steps, iteration->halo,
+                           iteration->test ? iteration->test->every : 0);
+    }
+  }
+  for (const Target& target : targets) {
+    text +=
+        signature_of(place_of(target.node), target.sink ? target.sink->signature() : std::nullopt);
+  }
+
+  Identity identity{digest_of(text), {}};
+  for (const Source* source : sources_of(targets))
+    identity.sources.push_back(digest_of(source->signature()));
+  return identity;
+}
+
+std::vector<const Source*> sources_of(const std::vector<Target>& targets) {
+  std::vector<const Source*> sources;
+  for (const Node* node : nodes_of(targets)) {
+    if (node->source) sources.push_back(node->source.get());
+  }
+  return sources;
+}
+
+}  // namespace headrace::detail

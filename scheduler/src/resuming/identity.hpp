@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace headrace::detail {
+
+/// Digests by which a job is known again. Journals hold them, so how they are made is part of that
+/// format.
+struct Identity {
+  std::uint64_t job = 0;  ///< Of its steps, its sinks, and the shapes and types of its sources.
+  std::vector<std::uint64_t> sources;
+};
+
+/// @param signature is the caller's, for what the graph does not show.
+Identity identity_of(const std::vector<Target>& targets, const std::string& signature);
+
+/// In the order of `Identity::sources`.
+std::vector<const Source*> sources_of(const std::vector<Target>& targets);
+
+}  // namespace headrace::detail

@@ -1,0 +1,239 @@
+#include "journal.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "graph/iteration.hpp"
+#include "planning/iteration_plan.hpp"
+#include "storage/store_ends.hpp"
+
+namespace headrace::detail {
+namespace {
+
+constexpr std::chrono::hours max_interval{24};
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw JournalError(reason + "; give the job as it was, or delete that folder to start again");
+}
+
+const PassPlan& pass_of(const Task& task) { return std::get<PassPlan>(task.work); }
+
+/// Why the results' passes would have to start from their first chunk. Empty if they need not.
+std::string why_results_restart(const JobPlan& plan, bool iterates) {
+  double results = 0;
+  double others = 0;
+  for (const Phase& phase : plan.phases) {
+    if (phase.generations) continue;
+    for (const Task& task : phase.first)
+      (phase.gives_results ? results : others) += pass_of(task).graph.weight();
+  }
+  // What precedes an iteration is gone once that has a saved state, and its choices with it.
+  const bool has_others = !plan.choices || others > results / 4 ||
+                          (iterates && (others > 0 || !plan.choices->chunk_bytes.empty()));
+  if (has_others) return "it takes several passes";
+  for (const Task& task : plan.phases.back().first) {
+    for (const Graph::Output& output : pass_of(task).graph.outputs) {
+      if (!output.target.sink->signature())
+        return output.target.sink->name() + " has no checkpoints";
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Journal::Journal(const Job& job, const RunOptions& options)
+    : targets_(job.targets()), stop_(options.stop) {
+  const std::optional<Resume>& resume = options.resume;
+  if (!resume) return;
+  if (resume->folder.empty()) throw UsageError("resuming needs a folder");
+  if (!(resume->interval.count() >= 0 && resume->interval <= max_interval))
+    throw UsageError("the time between checkpoints is from 0 to a day");
+  name_ = resume->folder;
+  interval_ = std::chrono::duration_cast<Clock::duration>(resume->interval);
+  record_.identity = identity_of(targets_, resume->signature);
+  in_folder([&] { open(*resume); });
+}
+
+void Journal::open(const Resume& resume) {
+  std::vector<const Node*> iterations = nodes_of(targets_);
+  std::erase_if(iterations, [](const Node* node) { return !node->iteration; });
+  record_.iterations.resize(iterations.size());
+
+  folder_ = std::make_unique<JournalFolder>(resume.folder);
+  if (const std::optional<Record> found = folder_->load()) {
+    require_same(*found);
+    if (folder_->bears_out(*found)) {
+      record_ = *found;
+    } else {
+      warnings_.push_back(fmt::format("files are gone from {}, so the job started again", name_));
+      folder_->drop_record();
+    }
+  }
+  folder_->tidy(record_);
+  earlier_ = record_;
+  skip_saved_steps(iterations);
+}
+
+void Journal::require_same(const Record& earlier) const {
+  const Identity& now = record_.identity;
+  if (earlier.identity.job != now.job || earlier.identity.sources.size() != now.sources.size() ||
+      earlier.iterations.size() != record_.iterations.size()) {
+    refuse("it is of a job with other steps, options or shapes");
+  }
+  const auto changed = std::ranges::mismatch(now.sources, earlier.identity.sources).in1;
+  if (changed == now.sources.end()) return;
+  refuse(sources_of(targets_)[changed - now.sources.begin()]->name() +
+         " has changed since its job began, or is another input");
+}
+
+void Journal::skip_saved_steps(const std::vector<const Node*>& iterations) {
+  const auto lower = [&](const NodePtr& node, std::vector<NodePtr> inputs) {
+    Node copy = *node;
+    copy.inputs = std::move(inputs);
+    if (!node->iteration) return std::make_shared<const Node>(std::move(copy));
+    const std::size_t number = std::ranges::find(iterations, node.get()) - iterations.begin();
+    NodePtr rest = rest_of(std::move(copy), number);
+    replaced_.push_back(rest);
+    if (rest->iteration) numbers_[rest.get()] = number;
+    return rest;
+  };
+  Replacements replacements;
+  for (Target& target : targets_) target.node = rewritten(target.node, replacements, lower);
+}
+
+NodePtr Journal::rest_of(Node iterated, std::size_t number) const {
+  const auto& [saved, settled] = earlier_.iterations[number];
+  Iteration rest = *iterated.iteration;
+  if (settled.value_or(saved) > rest.steps || settled == 0) refuse("its journal is damaged");
+  // Results may have been written from that step, and under another plan a test may differ.
+  if (settled) {
+    rest.steps = *settled;
+    rest.test.reset();
+  }
+  if (saved > 0) {
+    Descriptor file(folder_->of_state(number, saved), O_RDWR);
+    if (file.status().st_size != size_of(iterated.shape, iterated.dtype))
+      refuse("its saved state is damaged");
+    const std::shared_ptr<Store> state = snapshot_of(iterated);
+    state->open_in(std::move(file));
+    iterated.inputs[0] = array_in(state).node();
+    if (rest.steps == saved) return iterated.inputs[0];
+    if (rest.steps != Iteration::endless) rest.steps -= saved;
+  }
+  iterated.iteration = std::make_shared<const Iteration>(std::move(rest));
+  return std::make_shared<const Node>(std::move(iterated));
+}
+
+const Choices* Journal::choices() const {
+  return earlier_.results ? &earlier_.results->choices : nullptr;
+}
+
+void Journal::adopt(const JobPlan& plan) {
+  const std::vector<Task>& passes = plan.phases.back().first;
+  std::vector<Ledger::Ranges> done(passes.size());
+  if (const auto& results = earlier_.results) {
+    std::size_t sinks = 0;
+    bool fits = plan.choices == results->choices && results->done.size() == passes.size();
+    for (std::size_t i = 0; fits && i < passes.size(); ++i) {
+      sinks += pass_of(passes[i]).graph.outputs.size();
+      done[i] = results->done[i];
+      fits = done[i].empty() || done[i].back().second <= pass_of(passes[i]).grid.size();
+    }
+    if (!fits || sinks != results->checkpoints.size())
+      in_folder([] { refuse("its plan cannot be followed with these budgets and devices"); });
+    kept_choices_ = plan.choices;
+  } else if (folder_) {
+    const std::string reason = why_results_restart(plan, !record_.iterations.empty());
+    if (reason.empty()) {
+      kept_choices_ = plan.choices;
+    } else if (record_.iterations.empty()) {
+      warnings_.push_back("this job cannot be resumed, and starts again if it is stopped: " +
+                          reason);
+    } else {
+      warnings_.push_back(
+          "only this job's iteration can be resumed, and what follows starts again: " + reason);
+    }
+  }
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    const PassPlan& pass = pass_of(passes[i]);
+    ledgers_.emplace_back(std::piecewise_construct, std::tuple(&pass),
+                          std::tuple(pass.grid.size(), done[i]));
+  }
+  if (!keeps_results() && record_.iterations.empty()) folder_.reset();
+}
+
+void Journal::begin(OpenSinks& results, const JobPlan& plan) const {
+  std::size_t sink = 0;
+  const auto amend = [&](Delivery& delivery) {
+    if (!keeps_results()) return;
+    delivery.folder = folder_->of_sink(sink);
+    in_folder([&] { std::filesystem::create_directory(delivery.folder); });
+    if (earlier_.results) delivery.checkpoint = earlier_.results->checkpoints[sink];
+    ++sink;
+  };
+  for (const Task& task : plan.phases.back().first) results.begin(pass_of(task), amend);
+}
+
+Ledger& Journal::ledger_of(const PassPlan& pass) {
+  return std::ranges::find(ledgers_, &pass, [](const auto& each) { return each.first; })->second;
+}
+
+void Journal::save_results(const std::function<std::vector<std::string>()>& checkpoint) {
+  // The ledgers are read first, so the sinks' checkpoints cover at least those chunks.
+  Record::Results results{kept_choices_.value_or(Choices{}), {}, {}, {}};
+  for (const auto& [pass, ledger] : ledgers_) results.done.push_back(ledger.done());
+  const bool is_news = record_.results ? results.done != record_.results->done
+                                       : !std::ranges::all_of(results.done, &Ledger::Ranges::empty);
+  if (!is_news) return;
+  results.checkpoints = checkpoint();
+  in_folder([&] {
+    results.files = folder_->sinks_files();
+    record_.results = std::move(results);
+    folder_->save(record_);
+  });
+}
+
+void Journal::save_state(const Node& iterated, std::int64_t steps,
+                         const std::function<void(Descriptor)>& fill) {
+  const std::size_t number = numbers_.at(&iterated);
+  steps += earlier_.iterations[number].saved;
+  in_folder([&] {
+    const std::filesystem::path path = folder_->of_state(number, steps);
+    const Descriptor file(path, O_RDWR | O_CREAT);
+    fill(Descriptor(path, O_RDWR));
+    file.sync(stop_);
+    const std::int64_t before = std::exchange(record_.iterations[number].saved, steps);
+    folder_->save(record_);
+    if (before != steps) std::filesystem::remove(folder_->of_state(number, before));
+  });
+}
+
+void Journal::note_settled(const Node& iterated, std::int64_t steps) {
+  if (!follows(iterated)) return;
+  const std::size_t number = numbers_.at(&iterated);
+  record_.iterations[number].settled = earlier_.iterations[number].saved + steps;
+}
+
+void Journal::close(Report& report) {
+  for (const Record::Iteration& iteration : earlier_.iterations)
+    report.resumed_steps += iteration.saved;
+  for (std::size_t i = 0; earlier_.results && i < earlier_.results->done.size(); ++i) {
+    for (const auto& [begin, end] : earlier_.results->done[i]) report.resumed_chunks += end - begin;
+  }
+  report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
+  try {
+    if (folder_) in_folder([&] { folder_->drop_record(); });
+  } catch (const IoError& error) {
+    // The results are in place, so the run has not failed.
+    report.warnings.emplace_back(error.what());
+  }
+}
+
+void Journal::in_folder(const std::function<void()>& body) const {
+  locate_errors<IoError>([&] { return name_; }, body);
+}
+
+}  // namespace headrace::detail

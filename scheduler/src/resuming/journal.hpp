@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <headrace/report.hpp>
+
+#include "execution/open_sinks.hpp"
+#include "folder.hpp"
+#include "planning/job_plan.hpp"
+
+namespace headrace::detail {
+
+/// What earlier runs of a job have done, and what this one adds. Without `RunOptions::resume`, or
+/// for a job that cannot be resumed, it knows of nothing and keeps nothing.
+///
+/// An iteration goes on from a saved state. The passes that give the results go on with the chunks
+/// that are left, if all other passes are so short that they can be run again.
+class Journal {
+ public:
+  /// @throws JournalError
+  Journal(const Job& job, const RunOptions& options);
+
+  /// What is left of the job, and what its plan must keep to, if anything.
+  [[nodiscard]] const std::vector<Target>& targets() const { return targets_; }
+  [[nodiscard]] const Choices* choices() const;
+
+  /// Decides what is kept of this plan, which must outlive the rest of the calls.
+  void adopt(const JobPlan& plan);
+
+  /// Begins the results' sinks, from their checkpoints if they have any.
+  void begin(OpenSinks& results, const JobPlan& plan) const;
+
+  /// For a pass that gives results.
+  [[nodiscard]] Ledger& ledger_of(const PassPlan& pass);
+
+  [[nodiscard]] bool keeps_results() const { return kept_choices_.has_value(); }
+  [[nodiscard]] Clock::duration interval() const { return interval_; }
+  [[nodiscard]] bool is_cancelled() const { return stop_.stop_requested(); }
+
+  /// May be called while chunks are entered. @param checkpoint gives those of the sinks.
+  void save_results(const std::function<std::vector<std::string>()>& checkpoint);
+
+  // Steps count from the start of this run.
+
+  [[nodiscard]] bool follows(const Node& iterated) const { return numbers_.contains(&iterated); }
+  void save_state(const Node& iterated, std::int64_t steps,
+                  const std::function<void(Descriptor file)>& fill);
+  void note_settled(const Node& iterated, std::int64_t steps);
+
+  /// Once the results are committed: forgets the job, and says in its report what was taken over.
+  void close(Report& report);
+
+ private:
+  void open(const Resume& resume);
+  void require_same(const Record& earlier) const;
+
+  /// Has each iteration start from its saved state.
+  void skip_saved_steps(const std::vector<const Node*>& iterations);
+  [[nodiscard]] NodePtr rest_of(Node iterated, std::size_t number) const;
+
+  /// Runs `body`, and names the folder in what it throws.
+  void in_folder(const std::function<void()>& body) const;
+
+  std::vector<Target> targets_;
+  std::stop_token stop_;
+  std::string name_;
+  Clock::duration interval_{};
+  std::unique_ptr<JournalFolder> folder_;
+  Record earlier_;  ///< As this run found it.
+  Record record_;
+  std::map<const Node*, std::size_t> numbers_;  ///< Of the iterations in `replaced_`.
+  std::vector<NodePtr> replaced_;
+  std::optional<Choices> kept_choices_;
+  std::list<std::pair<const PassPlan*, Ledger>> ledgers_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,199 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import hdf5plugin  # noqa: F401
+import numpy as np
+import pytest
+
+KILLS = int(os.environ.get("HEADRACE_KILLS", "20"))
+RESUME = ["--resume", "--checkpoint-every", "0.01"]
+FILTER = "gaussian in.h5::data --sigma 2 then median --size 1,3,3 --device-memory 6MiB"
+CORRECTION = "flatfield in.h5::data --dark in.h5::dark --flat in.h5::flat then median --size 3"
+JOBS = {
+    "contiguous": f"{FILTER} -o out.h5",
+    "beside its input": f"{FILTER} -o in.h5::result",
+    "compressed": f"{FILTER} -o out.h5 --compress zstd",
+    "shards": f"{FILTER} -o out.h5 --shards 3",
+    "compressed shards": f"{FILTER} -o out.h5 --shards 2 --compress gzip:1",
+    "npy": f"{FILTER} -o out.npy",
+    "stats": f"{FILTER} then stats",
+    "correction": f"{CORRECTION} then bin --factor 1,2,2 --device-memory 8MiB -o out.h5",
+    "resident": "heat in.h5::data --steps 60 -o out.h5",
+    "trips": "heat in.h5::data --steps 14 --tolerance 0 --check-every 4 -o out.h5 "
+    "--device-memory 8MiB",
+}
+
+
+@pytest.fixture
+def scan(save):
+    generator = np.random.default_rng(0)
+    save(generator.random((2, 256, 256), np.float32), name="dark")
+    save(generator.random((2, 256, 256), np.float32) + 9, name="flat")
+    save(generator.random((96, 256, 256), np.float32) + 2)
+    return Path("in.h5").read_bytes()
+
+
+def outcome(printed=""):
+    """The bits of a job's result, or None while it has none."""
+    if Path("out.npy").exists():
+        return np.load("out.npy").tobytes()
+    path, name = ("out.h5", "data") if Path("out.h5").exists() else ("in.h5", "result")
+    with h5py.File(path) as file:
+        return file[name][()].tobytes() if name in file else printed or None
+
+
+def start_afresh(scan):
+    subprocess.run("rm -r ./*", shell=True, check=True)
+    Path("in.h5").write_bytes(scan)
+
+
+def stop_at_a_checkpoint(words, how=signal.SIGKILL):
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as job:
+        while job.poll() is None and not list(Path().glob("*.resume/journal.json")):
+            time.sleep(0.001)
+        job.send_signal(how)
+    return job.returncode
+
+
+@pytest.mark.parametrize("kind", JOBS)
+def test_kills_at_random_moments_change_no_bit(headrace, scan, kind):
+    job = [*JOBS[kind].split(), "--json", "-q"]
+    printed = headrace(*job).stdout
+    expected = outcome(printed)
+    dice, kills, span, resumed = random.Random(kind), 0, None, 0
+    while kills < KILLS / len(JOBS):
+        start_afresh(scan)
+        for attempt in range(1, 1000):
+            began = time.monotonic()
+            words = headrace.words(*job, *RESUME, "--report", "report.json")
+            with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as run:
+                try:
+                    run.wait(span and span * dice.uniform(0, 0.6 + attempt / 5))
+                except subprocess.TimeoutExpired:
+                    run.kill()
+                printed = run.stdout.read()
+            span = span or time.monotonic() - began
+            assert run.returncode in (0, -signal.SIGKILL)
+            kills += run.returncode != 0
+            if found := outcome(printed if "stats" in job else ""):
+                break
+        assert found == expected
+        if run.returncode == 0:
+            assert not list(Path().glob("*.resume"))
+            report = json.loads(Path("report.json").read_text())
+            assert report["warnings"] == []
+            resumed += report["resumed_chunks"] + report["resumed_steps"] > 0
+    print(f"{kind}: {kills} kills; {resumed} jobs ended from a checkpoint")
+
+
+SLOW = "generate --shape 64,64,2048 --pattern noise then gaussian --sigma 0,0,400 --devices cpu"
+SLOW += " --chunk-shape 1,64,2048"
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("options", [[], ["--compress", "lz4", "--chunks", "1,64,2048"]])
+def test_only_the_chunks_that_are_left_are_computed(headrace, how, options):
+    job = [*SLOW.split(), "-o", "out.h5::a/b", *options, *RESUME]
+    assert stop_at_a_checkpoint(headrace.words(*job), how) in (130, -signal.SIGKILL)
+    assert [path.name for path in Path().iterdir()] == ["out.h5.a-b.resume"]
+    # Another job makes the file meanwhile.
+    headrace("generate", "--shape", "3", "-o", "out.h5::other")
+    report = headrace.json(*job, "--threads", "1", "--device-memory", "64MiB")
+    assert 0 < report["resumed_chunks"] == 64 - report["chunks"]
+    with h5py.File("out.h5") as file:
+        assert file["other"].shape == (3,)
+        np.testing.assert_array_equal(file["a/b"], headrace.array(*SLOW.split()))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("gaussian --sigma 1", "gaussian --sigma 1.01"),
+        ("gaussian --sigma 1", "gaussian --sigma 1 --truncate 3"),
+        ("gaussian --sigma 1", "gaussian --sigma 1 --mode wrap"),
+        ("uniform --size 3 --mode constant", "uniform --size 3 --mode constant --cval 1"),
+        ("minimum --size 3", "minimum --size 5"),
+        ("minimum --size 3", "maximum --size 3"),
+        ("median --size 3 --threshold 1", "median --size 3 --threshold 2"),
+        ("median --size 1,3,1", "median --size 1,1,3"),
+        ("calc x+1", "calc x+2"),
+        ("calc x+y --with y=in.h5::data[0]", "calc x+y --with y=in.h5::data[1]"),
+        ("transpose --axes 0,2,1", "transpose --axes 0,1,2"),
+        ("reduce --op min --axis 1", "reduce --op max --axis 1"),
+        ("reduce --op min --axis 1", "reduce --op min --axis 2"),
+        ("reduce --op median --axis 1", "reduce --op median --axis 2"),
+        ("bin --factor 1,2,2", "bin --factor 1,2,2 --op sum"),
+        ("cumsum --axis 1", "cumsum --axis 2"),
+        ("heat --steps 1", "heat --steps 1 --alpha 0.05"),
+        ("heat --steps 1", "heat --steps 2"),
+        ("histogram --range=0,1", "histogram --range=0,2"),
+        ("copy --invalid 1", "copy --invalid 2"),
+        ("copy --dtype u1", "copy --dtype i1"),
+        ("copy --compress gzip", "copy --compress zstd"),
+        ("copy --compress gzip:1", "copy --compress gzip:2"),
+        ("copy --shards 2", "copy --shards 3"),
+    ],
+)
+def test_a_job_with_any_other_setting_is_refused(headrace, save, first, second):
+    save(np.zeros((20_000, 4, 4), np.float32))
+
+    def job(step):
+        output = [] if "histogram" in step else ["-o", "out.h5"]
+        chunks = ["--chunks", "1,4,4"] if "--compress" in step else []
+        # So many chunks leave time for a checkpoint.
+        shape = "1,4" if "reduce" in step else "1,4,4"
+        line = f"copy in.h5::data then {step} --devices cpu --chunk-shape {shape}"
+        return [*line.split(), *output, *chunks, "--resume", "--checkpoint-every", "0"]
+
+    assert stop_at_a_checkpoint(headrace.words(*job(first))) == -signal.SIGKILL
+    assert "delete that folder to start again" in headrace.error(*job(second))
+
+
+def test_a_changed_input_is_refused_even_if_its_times_are_put_back(headrace, save):
+    np.save("in.npy", np.zeros((64, 64, 2048), np.float32))
+    job = ["gaussian", "in.npy", *SLOW.split()[7:], "-o", "out.h5", *RESUME]
+    assert stop_at_a_checkpoint(headrace.words(*job)) == -signal.SIGKILL
+    before = Path("in.npy").stat()
+    np.load("in.npy", "r+")[0] = 1
+    os.utime("in.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "out.h5.resume: in.npy has changed" in headrace.error(*job)
+
+
+def test_a_job_of_several_passes_says_that_it_starts_again(headrace, save):
+    done = headrace("sort", save(np.arange(9999)), "-o", "out.h5", "--resume", "--chunk-shape", 99)
+    assert "cannot be resumed" in done.stderr
+    assert not list(Path().glob("*.resume"))
+
+
+FORMAT_1 = {
+    "format": 1,
+    "job": 28290715014376471,
+    "sources": [],
+    "iterations": [],
+    "results": {
+        "chunk_bytes": [],
+        "cuts": [{"chunk": [1, 8], "sweep": -1}],
+        "done": [[[0, 2]]],
+        "checkpoints": ["128 absent"],
+        "files": ["sink-0", "sink-0/elements"],
+    },
+}
+
+
+def test_a_journal_of_format_1_is_resumed(headrace):
+    """Its first two chunks hold values that no run would compute, so they show if they are kept."""
+    Path("out.npy.resume/sink-0").mkdir(parents=True)
+    Path("out.npy.resume/journal.json").write_text(json.dumps(FORMAT_1))
+    with Path("out.npy.resume/sink-0/elements").open("wb") as elements:
+        np.save(elements, np.full((4, 8), -1, np.float32))
+    job = ["generate", "--shape", "4,8", "then", "gaussian", "--sigma", "1"]
+    assert headrace.json(*job, "-o", "out.npy", "--resume")["resumed_chunks"] == 2
+    expected = headrace.array(*job)
+    expected[:2] = -1
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
