@@ -20,7 +20,7 @@ std::stop_token stop_on_interrupt() {
     sigwait(&signals, &signal);
     source.request_stop();
     // A GPU's kernel or a call to libhdf5 cannot be interrupted, and ending anywhere is safe.
-    const timespec patience{0, 800'000'000};
+    const timespec patience{0, 600'000'000};
     sigtimedwait(&signals, nullptr, &patience);
     std::fputs("headrace: interrupted\n", stderr);
     std::_Exit(130);

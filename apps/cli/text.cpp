@@ -70,14 +70,4 @@ std::string as_typed(const std::vector<std::string>& words) {
   return line;
 }
 
-std::string printable(std::string_view text, bool keep_newlines) {
-  std::string result;
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    const bool control = (code < ' ' || code == 0x7f) && !(keep_newlines && c == '\n');
-    result += control ? fmt::format("\\x{:02x}", code) : std::string(1, c);
-  }
-  return result;
-}
-
 }  // namespace headrace::cli

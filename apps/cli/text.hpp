@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <headrace/detail/text.hpp>
+
 namespace headrace::cli {
 
 /// Reads numbers between commas. The brackets and spaces of a Python tuple may be there too.
@@ -21,7 +23,6 @@ std::pair<double, double> parse_pair(std::string_view text);
 /// The words as a shell would take them.
 std::string as_typed(const std::vector<std::string>& words);
 
-/// Spells out control characters, so that a name from a file cannot steer the terminal.
-std::string printable(std::string_view text, bool keep_newlines = false);
+using detail::printable;
 
 }  // namespace headrace::cli

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <headrace/detail/text.hpp>
 
 namespace headrace::detail {
@@ -58,6 +60,24 @@ std::vector<std::string_view> fields_of_tuple(std::string_view text) {
 
 std::string counted(std::int64_t count, const std::string& noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+std::string printable(std::string_view text, bool keep_newlines) {
+  std::string result;
+  const auto code_at = [&](std::size_t i) {
+    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
+  };
+  // UTF-8 spells a second set of them in two bytes.
+  const auto begins_long_control = [&](std::size_t i) {
+    return code_at(i) == 0xc2 && code_at(i + 1) >= 0x80 && code_at(i + 1) < 0xa0;
+  };
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool control = code_at(i) < ' ' || code_at(i) == 0x7f || begins_long_control(i) ||
+                         (i > 0 && begins_long_control(i - 1));
+    const bool kept = !control || (keep_newlines && text[i] == '\n');
+    result += kept ? std::string(1, text[i]) : fmt::format("\\x{:02x}", code_at(i));
+  }
+  return result;
 }
 
 std::string suggestion_for(std::string_view word, const std::vector<std::string>& choices) {

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import h5py
@@ -230,3 +231,34 @@ def test_info_describes_each_dataset_and_keeps_names_as_text(headrace, save):
     }
     assert (text["dtype"], text["read_path"]) == ("string", None)
     assert "/a\\x1b[2J  (4, 6)" in headrace("info", "in.h5").stdout
+
+
+def test_names_stay_text_in_plans_and_errors(headrace, save):
+    source = save([1.0, 2.0], name='<b a="\x1b[2J\x9b2J\n&')
+    for text in (
+        headrace("copy", source, "--plan").stdout,
+        headrace.error("stats", source + "s"),
+        headrace("info", "in.h5").stdout,
+    ):
+        assert r"\x1b[2J\xc2\x9b2J\x0a&" in text
+    assert headrace.json("copy", source, "--plan")["passes"][0]["sources"][0].endswith("2J\n&")
+
+
+@pytest.mark.parametrize(
+    ("shape", "chunks", "words"),
+    [
+        ((2**62,), (1024,), "past the limit of 64 PiB"),
+        ((0, 2**60, 2**60), (1, 1, 1), "past the limit of 64 PiB"),
+        ((4,), (2**31,), "host memory is too little"),
+        ((100,), (100,), "storage chunk at (0,)"),
+    ],
+)
+def test_absurd_sizes_are_refused_without_being_allocated(headrace, shape, chunks, words):
+    with h5py.File("in.h5", "w") as file:
+        unlimited = (None,) * len(shape)
+        data = file.create_dataset(
+            "data", shape, "u1", chunks=chunks, maxshape=unlimited, compression="gzip"
+        )
+        if shape == chunks:
+            data.id.write_direct_chunk((0,), zlib.compress(bytes(100_000)))
+    assert words in headrace.error("stats", "in.h5", "--host-memory", "1GiB")

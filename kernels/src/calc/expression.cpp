@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include <headrace/calc.hpp>
+#include <headrace/detail/text.hpp>
 
 namespace headrace::kernels {
 namespace {
@@ -139,9 +140,12 @@ class Parser {
     const auto known = functions().find(name);
     if (known == functions().end()) {
       const bool is_short = name == "min" || name == "max";
+      std::vector<std::string> names;
+      for (const auto& function : functions()) names.emplace_back(function.first);
       throw_at(text_, position,
                fmt::format("there is no function {}{}", name,
-                           is_short ? fmt::format("; write {}imum(a, b)", name) : ""));
+                           is_short ? fmt::format("; write {}imum(a, b)", name)
+                                    : detail::suggestion_for(name, names)));
     }
     const auto [operation, arity] = known->second;
     Term term{operation, position, {comparison()}};

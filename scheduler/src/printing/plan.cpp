@@ -19,24 +19,28 @@ std::string repetition(const Plan::Pass& pass) {
   return pass.times > 1 ? ", " + detail::counted(pass.times, "time") : "";
 }
 
+std::string listed(const std::vector<std::string>& names) {
+  return detail::printable(fmt::to_string(fmt::join(names, ", ")));
+}
+
 void print(std::ostream& out, const Plan::Pass& pass, std::int64_t budget) {
   out << fmt::format("  {} {} of {}\n", pass.resident ? "slabs " : "chunks", pass.chunks,
                      to_string(pass.chunk_shape))
       << fmt::format("  memory {} of {} on each device\n", format_bytes(pass.device_bytes),
                      format_bytes(budget));
   if (!pass.sources.empty()) {
-    out << fmt::format("  reads  {}", fmt::join(pass.sources, ", "));
+    out << fmt::format("  reads  {}", listed(pass.sources));
     if (pass.bytes_read > 0) {
       out << fmt::format(": {}, amplification {:.2f}", format_bytes(pass.bytes_read),
                          pass.amplification);
     }
     out << '\n';
   }
-  if (!pass.steps.empty()) out << fmt::format("  steps  {}\n", fmt::join(pass.steps, ", "));
+  if (!pass.steps.empty()) out << fmt::format("  steps  {}\n", listed(pass.steps));
   if (pass.exchange_bytes > 0) {
     out << fmt::format("  sends  {} between devices in each\n", format_bytes(pass.exchange_bytes));
   }
-  out << fmt::format("  gives  {}{}\n", fmt::join(pass.sinks, ", "),
+  out << fmt::format("  gives  {}{}\n", listed(pass.sinks),
                      pass.bytes_written > 0 ? ": " + format_bytes(pass.bytes_written) : "");
 }
 

@@ -20,6 +20,9 @@ std::vector<std::string_view> fields_of_tuple(std::string_view text);
 /// `1 step` or `2 steps`.
 std::string counted(std::int64_t count, const std::string& noun);
 
+/// Spells out control characters, so that a name from a file cannot steer the terminal.
+std::string printable(std::string_view text, bool keep_newlines = false);
+
 /// ` (did you mean 'gaussian'?)`, with the nearest of the choices. Empty if none is near.
 std::string suggestion_for(std::string_view word, const std::vector<std::string>& choices);
 
