@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include <unistd.h>
 
@@ -36,6 +37,13 @@ std::shared_ptr<Sink> open_destination(const Request& request, const Heritage& h
           std::min(options.default_storage_chunk_bytes, *budget / 64);
   }
   return open_sink(*request.destination, options);
+}
+
+/// A scaling study has many runs.
+void warn_once(const std::string& warning) {
+  static std::set<std::string> given;
+  if (given.insert(warning).second)
+    std::cerr << "headrace: warning: " << printable(warning) << '\n';
 }
 
 /// A job without a destination names its folder after its source and its last step.
@@ -78,6 +86,7 @@ Report run_with_progress(Runtime& runtime, const Job& job, const Request& reques
                      .trace = request.trace.has_value(),
                      .stop = stop,
                      .resume = std::move(resume)};
+  options.on_warning = warn_once;
   ProgressBar bar;
   if (!request.quiet && isatty(STDERR_FILENO) != 0) {
     options.on_progress = [&bar](const Progress& progress) { bar.show(progress); };
@@ -86,9 +95,6 @@ Report run_with_progress(Runtime& runtime, const Job& job, const Request& reques
 }
 
 void file_report(const Report& report, const Request& request) {
-  for (const std::string& warning : report.warnings) {
-    std::cerr << "headrace: warning: " << printable(warning) << '\n';
-  }
   if (request.report) save(*request.report, json_format, to_json(report));
   if (request.trace) save(*request.trace, json_format, to_trace(report));
 }

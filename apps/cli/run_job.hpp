@@ -21,7 +21,7 @@ Request::Printer build_job(
 Report run_with_progress(Runtime& runtime, const Job& job, const Request& request,
                          const std::stop_token& stop, std::optional<Resume> resume = {});
 
-/// Prints a run's warnings, and saves its report and its trace if they are asked for.
+/// Saves a run's report and its trace if they are asked for.
 void file_report(const Report& report, const Request& request);
 
 }  // namespace headrace::cli

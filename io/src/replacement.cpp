@@ -114,6 +114,8 @@ std::string Replacement::checkpoint(const std::stop_token& stop) const {
 }
 
 void Replacement::settle(bool sync) const {
+  // They may have been narrowed while the job ran.
+  copy_permissions(destination_, file_);
   if (std::error_code absent; sync || (!fs::is_empty(destination_, absent) && !absent))
     file_.sync(stop_);
   // A network file system may report a failed write only on closing.

@@ -117,12 +117,15 @@ Reduction<Histogram> histogram_as(const AnyArray& array, int bins,
         [edges = Edges({range->first, range->second}, bins, of_floats, false)] { return edges; },
         signature_of(*range));
   }
-  return reduce_in_passes(cast<Real>(array), [=](Passes& passes, const AnyArray& input) {
-    const Array<Real> values(input);
-    const Result<Range> found = passes.compute(
-        reduce(values, FiniteRange{}(FiniteRange::infinity), FiniteRange{}, FiniteRange{}));
-    return counted(values, bins, [=] { return Edges(found.get(), bins, of_floats, true); });
-  });
+  return reduce_in_passes(
+      cast<Real>(array),
+      [=](Passes& passes, const AnyArray& input) {
+        const Array<Real> values(input);
+        const Result<Range> found = passes.compute(
+            reduce(values, FiniteRange{}(FiniteRange::infinity), FiniteRange{}, FiniteRange{}));
+        return counted(values, bins, [=] { return Edges(found.get(), bins, of_floats, true); });
+      },
+      signature_of("histogram", bins));
 }
 
 }  // namespace

@@ -151,10 +151,12 @@ Reduction<std::vector<double>> percentiles(const AnyArray& array,
     throw UsageError("ask for 1 to " + std::to_string(max_percentiles) + " percentiles");
   if (!std::ranges::all_of(wanted, [](double each) { return each >= 0 && each <= 100; }))
     throw UsageError("a percentile is 0 to 100");
-  return reduce_in_passes(array,
-                          [wanted](Passes& passes, const AnyArray& input) {
-                            return all_digits(passes, input, wanted);
-                          })
+  return reduce_in_passes(
+             array,
+             [wanted](Passes& passes, const AnyArray& input) {
+               return all_digits(passes, input, wanted);
+             },
+             signature_of("percentiles", wanted))
       .then([count = wanted.size(), dtype = array.dtype()](const Search& search) {
         std::vector<double> values(count, std::numeric_limits<double>::quiet_NaN());
         for (std::size_t i = 0; i < search.weights.size(); ++i) {

@@ -24,6 +24,8 @@ JOBS = {
     "npy": f"{FILTER} -o out.npy",
     "stats": f"{FILTER} then stats",
     "correction": f"{CORRECTION} then bin --factor 1,2,2 --device-memory 8MiB -o out.h5",
+    "summed": "heat in.h5::data[:48] --steps 37 then reduce --op sum --axis 1,2 --dtype f8 "
+    "--device-memory 8MiB -o out.h5",
     "resident": "heat in.h5::data --steps 60 -o out.h5",
     "trips": "heat in.h5::data --steps 14 --tolerance 0 --check-every 4 -o out.h5 "
     "--device-memory 8MiB",
@@ -87,7 +89,7 @@ def test_kills_at_random_moments_change_no_bit(headrace, scan, kind):
         if run.returncode == 0:
             assert not list(Path().glob("*.resume"))
             report = json.loads(Path("report.json").read_text())
-            assert report["warnings"] == []
+            assert not [text for text in report["warnings"] if "iteration" not in text]
             resumed += report["resumed_chunks"] + report["resumed_steps"] > 0
     print(f"{kind}: {kills} kills; {resumed} jobs ended from a checkpoint")
 
@@ -165,20 +167,49 @@ def test_a_changed_input_is_refused_even_if_its_times_are_put_back(headrace, sav
     assert "out.h5.resume: in.npy has changed" in headrace.error(*job)
 
 
-def test_a_job_of_several_passes_says_that_it_starts_again(headrace, save):
-    done = headrace("sort", save(np.arange(9999)), "-o", "out.h5", "--resume", "--chunk-shape", 99)
-    assert "cannot be resumed" in done.stderr
+def test_sources_of_a_virtual_dataset_that_change_places_are_refused(headrace, save):
+    layout = h5py.VirtualLayout((64, 64, 2048), np.float32)
+    for half, name in enumerate("ab"):
+        save(np.full((32, 64, 2048), half, np.float32), f"{name}.h5")
+        Path(f"{half}.h5").symlink_to(f"{name}.h5")
+        layout[32 * half : 32 * half + 32] = h5py.VirtualSource(
+            f"{half}.h5", "data", (32, 64, 2048)
+        )
+    with h5py.File("in.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    job = ["gaussian", "in.h5", *SLOW.split()[7:], "-o", "out.h5", *RESUME]
+    assert stop_at_a_checkpoint(headrace.words(*job)) == -signal.SIGKILL
+    for half, name in enumerate("ba"):
+        Path(f"{half}.h5").unlink()
+        Path(f"{half}.h5").symlink_to(f"{name}.h5")
+    assert "has changed" in headrace.error(*job)
+
+
+def test_permissions_that_are_narrowed_meanwhile_stay_so(headrace):
+    np.save("out.npy", [1])
+    job = [*SLOW.split(), "-o", "out.npy", "--force", *RESUME]
+    assert stop_at_a_checkpoint(headrace.words(*job)) == -signal.SIGKILL
+    Path("out.npy").chmod(0o600)
+    headrace(*job)
+    assert Path("out.npy").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_job_of_several_passes_says_at_once_that_it_starts_again(headrace):
+    words = headrace.words(*SLOW.split(), "then", "sort", "-o", "out.h5", "--resume")
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as job:
+        assert "cannot be resumed" in job.stderr.readline()
+        job.kill()
+    assert job.returncode == -signal.SIGKILL
     assert not list(Path().glob("*.resume"))
 
 
 FORMAT_1 = {
     "format": 1,
-    "job": 28290715014376471,
+    "job": 16258436130459314674,
     "sources": [],
     "iterations": [],
+    "choices": [{"step": 0, "chunk_bytes": [], "cuts": [{"chunk": [1, 8], "sweep": -1}]}],
     "results": {
-        "chunk_bytes": [],
-        "cuts": [{"chunk": [1, 8], "sweep": -1}],
         "done": [[[0, 2]]],
         "checkpoints": ["128 absent"],
         "files": ["sink-0", "sink-0/elements"],

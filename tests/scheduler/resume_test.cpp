@@ -166,6 +166,19 @@ TEST_P(Resuming, TakesIterationsOnFromAnyCheckpointOnOrOffTheDevices) {
   }
 }
 
+TEST_P(Resuming, SumsAnIterationInTheFirstRunsOrder) {
+  const Array<float> array = relaxing(rough(), {.steps = 37});
+  const Resumable unbroken(array);
+  const Report whole = runtime({.device_memory = 14 * KiB}).run(unbroken.job);
+  const Resumable broken(array);
+  ASSERT_FALSE(
+      broken.run(runtime({.device_memory = 14 * KiB}), static_cast<int>(whole.chunks / 2)));
+  const Report last = broken.run(runtime()).value_or(Report{});
+  EXPECT_GT(last.resumed_steps, 0);
+  EXPECT_EQ(last.resumed_chunks, 0);
+  EXPECT_EQ(broken.sum.get(), unbroken.sum.get());
+}
+
 Runtime small_cpu() { return Runtime({.devices = "cpu", .device_memory = 8 * KiB, .threads = 2}); }
 
 std::string text_of(const fs::path& file) {
@@ -243,8 +256,8 @@ TEST(Journals, ThatAreDamagedOrOfALaterFormatAreRefused) {
   const std::string start = R"({"format": 1, "job": 5, "sources": [], "iterations": [])";
   EXPECT_EQ(detail::parse_record(start + "}").identity.job, 5);
   const auto with = [&](const std::string& cut, const std::string& done) {
-    return start + R"(, "results": {"chunk_bytes": [], "checkpoints": [], "files": [], "cuts": [)" +
-           cut + R"(], "done": [[)" + done + "]]}}";
+    return start + R"(, "choices": [{"step": 0, "chunk_bytes": [], "cuts": [)" + cut +
+           R"(]}], "results": {"checkpoints": [], "files": [], "done": [[)" + done + "]]}}";
   };
   EXPECT_TRUE(detail::parse_record(with(R"({"chunk": [4], "sweep": 0})", "[0, 2]")).results);
   for (const std::string& text :

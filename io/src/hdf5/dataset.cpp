@@ -104,7 +104,7 @@ Files Dataset::files() const {
     std::array<char, PATH_MAX + 1> name{};
     check(H5Pget_external(creation, i, PATH_MAX, name.data(), nullptr, nullptr),
           "read the dataset's properties");
-    all.emplace(name.data());
+    all.emplace_back(name.data());
   }
   return all;
 }

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -13,7 +12,7 @@
 
 namespace headrace::hdf5 {
 
-using Files = std::set<std::filesystem::path>;
+using Files = std::vector<std::filesystem::path>;
 
 using StoredValue = std::array<std::byte, 8>;
 

@@ -27,7 +27,7 @@ Reading reading_of(const Dataset& dataset, const Encoding& encoding) {
     return {library_reader(dataset, encoding, largest_decoded({&dataset})), files};
   }
   VirtualSources sources(dataset);
-  files.insert(sources.files().begin(), sources.files().end());
+  files.insert(files.end(), sources.files().begin(), sources.files().end());
   if (auto boxes = plain_boxes(dataset, encoding, sources))
     return {virtual_reader(dataset, std::move(sources), std::move(*boxes)), files};
   return {library_reader(dataset, encoding, largest_decoded(sources.by_mapping())), files};

@@ -88,7 +88,7 @@ void Destination::install(const std::function<Draft&()>& finished, bool sync,
   const detail::Descriptor turn = io::lock_folder_of(file_, stop);
   const Handle keeps_writers_out = open_checked();
   const std::vector<fs::path> replaced = shards_behind(keeps_writers_out, dataset_);
-  finished().replacement().install(sync);
+  finished().replacement().install(sync || !replaced.empty());
   for (std::error_code ignored; const fs::path& shard : replaced) fs::remove(shard, ignored);
 }
 

@@ -28,9 +28,8 @@ DatasetSource::DatasetSource(std::string name, Dataset dataset, const Encoding& 
 
 std::string DatasetSource::signature() const {
   if (stamps_.empty()) return name();
-  // Their order would depend on how their names were spelled.
-  std::set<std::string> files;
-  for (const io::Stamp& stamp : stamps_) files.insert(stamp.signature());
+  std::string files;
+  for (const io::Stamp& stamp : stamps_) files += stamp.signature();
   const Lock lock;
   const std::string path = text_from(
       [&](char* text, std::size_t size) { return H5Iget_name(dataset_.handle, text, size); });

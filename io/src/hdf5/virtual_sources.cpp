@@ -1,5 +1,6 @@
 #include "virtual_sources.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
@@ -66,8 +67,9 @@ Dataset VirtualSources::open(const Dataset& owner, const std::string& file, cons
   try {
     Dataset dataset(source, name);
     std::ignore = dataset.require_readable();
-    files_.merge(dataset.files());
-    if (dataset.layout == H5D_VIRTUAL) files_.merge(VirtualSources(dataset, depth + 1).files_);
+    std::ranges::copy(dataset.files(), std::back_inserter(files_));
+    if (dataset.layout == H5D_VIRTUAL)
+      std::ranges::copy(VirtualSources(dataset, depth + 1).files_, std::back_inserter(files_));
     return dataset;
   } catch (Error& error) {
     error.locate(place + " cannot be read");

@@ -20,7 +20,8 @@ class VirtualSources {
   /// By mapping. Null where a name is a pattern, and the dataset ends where its matches do.
   [[nodiscard]] const std::vector<const Dataset*>& by_mapping() const { return by_mapping_; }
 
-  /// All that hold their values, those behind other virtual datasets too.
+  /// All that hold their values, in the order of the mappings, those behind other virtual datasets
+  /// too.
   [[nodiscard]] const Files& files() const { return files_; }
 
  private:

@@ -83,6 +83,8 @@ struct RunOptions {
   bool trace{false};
   /// Called after each chunk or step, from the devices' threads, one call at a time.
   std::function<void(const Progress&)> on_progress{};
+  /// Called with each of the report's warnings as it arises, one call at a time.
+  std::function<void(const std::string&)> on_warning{};
   /// A request ends the run with `Cancelled`, and its sinks are abandoned.
   std::stop_token stop{};
   std::optional<Resume> resume{};

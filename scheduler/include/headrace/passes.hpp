@@ -66,14 +66,16 @@ AnyArray in_passes(const std::vector<AnyArray>& inputs, const PassesOptions& opt
 
 /// The same for a reduction, which `build(Passes&, const AnyArray& input)` returns.
 template <class Build>
-auto reduce_in_passes(const AnyArray& input, const Build& build) {
+auto reduce_in_passes(const AnyArray& input, const Build& build,
+                      const std::string& signature = {}) {
   using Built = std::invoke_result_t<Build, Passes&, const AnyArray&>;
-  return Built([input, build = std::decay_t<Build>(build)](const Built::Deliver& deliver) {
-    const auto expand = [build, deliver](Passes& passes, const AnyArray& array) {
-      return build(passes, array).target(deliver);
-    };
-    return detail::Target{input.node(), nullptr, nullptr, expand};
-  });
+  return Built(
+      [input, signature, build = std::decay_t<Build>(build)](const Built::Deliver& deliver) {
+        const auto expand = [build, deliver](Passes& passes, const AnyArray& array) {
+          return build(passes, array).target(deliver);
+        };
+        return detail::Target{input.node(), nullptr, nullptr, expand, signature};
+      });
 }
 
 }  // namespace headrace

@@ -26,6 +26,7 @@ struct Target {
   std::function<void(const AnyArray&)> keep{};
   /// Set instead of the sink where planning must add passes, and then gives the real target.
   std::function<Target(Passes&, const AnyArray&)> expand{};
+  std::string signature{};  ///< Of what `expand` adds.
 };
 
 /// A reduction whose partial results are plain bytes.

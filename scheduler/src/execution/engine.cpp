@@ -72,14 +72,13 @@ Plan Engine::plan(const Job& job, const RunOptions& options) {
 Report Engine::run(const Job& job, const RunOptions& options) {
   const std::scoped_lock turn(turn_);
   const auto called = Clock::now();
-  const std::vector<std::string>& warnings = warnings_.get();
+  warnings_.get();
   const auto started = Clock::now();
 
   for (const auto& meter : resources_.device_meters) meter->take_peak();
   InputWatch inputs(job.targets());
   Journal journal(job, options);
-  const JobPlan plan = plan_job(journal.targets(), resources_, options, journal.choices());
-  journal.adopt(plan);
+  const JobPlan& plan = journal.plan(resources_, options);
   Report report = execute(plan, inputs, journal, options, started);
   journal.close(report);
   report.startup_seconds = std::chrono::duration<double>(started - called).count();
@@ -87,13 +86,6 @@ Report Engine::run(const Job& job, const RunOptions& options) {
     report.devices[station.number].peak_bytes =
         resources_.device_meters[station.number]->take_peak();
   }
-  report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
-  if (const auto asked = resources_.device_budget; asked && plan.device_budget < *asked) {
-    report.warnings.push_back(
-        fmt::format("a device has only {} to spare, so the plan is for that and not for {}",
-                    format_bytes(plan.device_budget), format_bytes(*asked)));
-  }
-  if (plan.exchanges) std::ranges::copy(routes_.warnings(), std::back_inserter(report.warnings));
   return report;
 }
 
@@ -101,6 +93,13 @@ Report Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal
                        const RunOptions& options, Clock::time_point start) {
   Recorder recorder(blank_report(plan, resources_.devices), totals_of(plan, journal), start,
                     options);
+  for (const std::string& warning : warnings_.get()) recorder.warn(warning);
+  for (const std::string& warning : journal.warnings()) recorder.warn(warning);
+  if (const auto asked = resources_.device_budget; asked && plan.device_budget < *asked) {
+    recorder.warn(
+        fmt::format("a device has only {} to spare, so the plan is for that and not for {}",
+                    format_bytes(plan.device_budget), format_bytes(*asked)));
+  }
   Failure failure;
   const RunContext run{resources_, stations_, routes_, pool_,
                        recorder,   failure,   inputs,  options.overlap};
@@ -111,7 +110,7 @@ Report Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal
   {
     const std::stop_callback cancel(options.stop,
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
-    journal.begin(results, plan);
+    journal.begin(results);
     std::thread([&] {
       // Draining sets a GPU's clock by the host's.
       for (const Station& station : stations_) {
@@ -138,7 +137,12 @@ std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run,
   for (Station& station : stations_) {
     if (!keeps_workspace) station.free_workspace();
   }
-  if (plan.exchanges) run.failure.guard([&] { routes_.survey(stations_, plan.device_budget); });
+  if (plan.exchanges) {
+    run.failure.guard([&] {
+      routes_.survey(stations_, plan.device_budget);
+      for (const std::string& warning : routes_.warnings()) run.recorder.warn(warning);
+    });
+  }
   for (const Phase& phase : plan.phases) {
     if (!run.failure)
       run.failure.guard([&] { steps += run_phase(run, phase, plan.crew, results, journal); });

@@ -13,11 +13,7 @@ class Ledger {
   /// Each is a first chunk, and the one after the last.
   using Ranges = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
-  /// @param done lies below `chunks`.
-  explicit Ledger(std::int64_t chunks, const Ranges& done = {}) : done_(chunks) {
-    for (const auto& [begin, end] : done)
-      std::fill(done_.begin() + begin, done_.begin() + end, true);
-  }
+  explicit Ledger(std::int64_t chunks) : done_(chunks) {}
 
   void enter(std::int64_t chunk) {
     const std::scoped_lock lock(mutex_);

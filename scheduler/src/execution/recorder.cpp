@@ -33,6 +33,7 @@ void Recorder::add_span(const Label& label, int sharers, Interval interval) {
 
 void Recorder::warn(std::string warning) {
   const std::scoped_lock lock(mutex_);
+  if (options_.on_warning) options_.on_warning(warning);
   report_.warnings.push_back(std::move(warning));
 }
 

@@ -35,6 +35,9 @@ struct Node {
   /// One of these is set instead of the kernel where planning must put passes of its own.
   std::shared_ptr<const Iteration> iteration{};
   BuildPasses passes{};
+  /// Numbers a step in passes within a job that may be resumed. With 0, its choices go under the
+  /// step that made it, or else under the job's results.
+  int owner = 0;
 
   /// Positive for the step of a reduction, which has its input's shape but turns any chunk into
   /// this many bytes. They are stored as one row of an array that has a row for each chunk.

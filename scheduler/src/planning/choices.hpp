@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include <headrace/index.hpp>
@@ -17,11 +18,15 @@ struct Cut {
 
 /// What budgets and devices decided of a plan, as far as it shows in the results' last bits or in
 /// the numbers of their chunks. A run that is resumed makes the same choices, in the same order.
-struct Choices {
-  std::vector<std::int64_t> chunk_bytes;  ///< The answers that steps in passes were given.
-  std::vector<Cut> cuts;                  ///< Of the passes, but for those of iterations.
+struct StepChoices {
+  std::vector<std::int64_t> chunk_bytes;  ///< The answers that it was given.
+  std::vector<Cut> cuts;                  ///< Of its passes.
 
-  bool operator==(const Choices&) const = default;
+  bool operator==(const StepChoices&) const = default;
 };
+
+/// By `Node::owner`, since the steps before an iteration are gone once that has a saved state. The
+/// passes of iterations are not among them: their results are the same under any plan.
+using Choices = std::map<int, StepChoices>;
 
 }  // namespace headrace::detail

@@ -6,6 +6,15 @@ namespace {
 /// Two keep every stage busy if all chunks take equally long. The third absorbs the differences.
 constexpr int overlapped_lanes = 3;
 
+/// What an earlier run chose next, if it came so far.
+template <class Choice>
+const Choice* precedent(PhasePlanner& planner, std::vector<Choice> StepChoices::* kind) {
+  if (!planner.earlier || !planner.earlier->contains(planner.owner)) return nullptr;
+  const std::vector<Choice>& all = planner.earlier->at(planner.owner).*kind;
+  const std::size_t made = (planner.choices[planner.owner].*kind).size();
+  return made < all.size() ? &all[made] : nullptr;
+}
+
 void add_pass(Room& room, std::vector<Task>& tasks, PassPlan pass) {
   room.lend(pass.host_bytes);
   tasks.push_back({std::move(pass), room.most_on_a_device()});
@@ -21,19 +30,17 @@ void PhasePlanner::add_passes(std::vector<Task>& tasks, const std::vector<Target
 
 void PhasePlanner::add_chosen_passes(std::vector<Task>& tasks, const std::vector<Target>& targets) {
   for (const Graph& graph : room.graphs(targets)) {
-    const std::size_t number = choices.cuts.size();
-    PassPlan pass = earlier && number < earlier->cuts.size()
-                        ? repeat_pass(graph, machine(), earlier->cuts[number])
+    const Cut* cut = precedent(*this, &StepChoices::cuts);
+    PassPlan pass = cut ? repeat_pass(graph, machine(), *cut)
                         : plan_pass(graph, machine(), chunk_shape_for(graph.shape));
-    choices.cuts.push_back({pass.grid.cell(), pass.grid.sweep()});
+    choices[owner].cuts.push_back({pass.grid.cell(), pass.grid.sweep()});
     add_pass(room, tasks, std::move(pass));
   }
 }
 
 std::int64_t PhasePlanner::choose_chunk_bytes(std::int64_t bytes) {
-  const std::size_t number = choices.chunk_bytes.size();
-  const bool bound = earlier && number < earlier->chunk_bytes.size();
-  return choices.chunk_bytes.emplace_back(bound ? earlier->chunk_bytes[number] : bytes);
+  const std::int64_t* answer = precedent(*this, &StepChoices::chunk_bytes);
+  return choices[owner].chunk_bytes.emplace_back(answer ? *answer : bytes);
 }
 
 std::optional<std::vector<Chunking>> PhasePlanner::estimate(

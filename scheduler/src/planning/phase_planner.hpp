@@ -46,6 +46,7 @@ struct PhasePlanner {
   Ambition ambition;
   const Choices* earlier = nullptr;  ///< Of the run that is resumed, if they bind this one.
   Choices choices{};
+  int owner = 0;  ///< Of the choices that are being made.
   bool takes_detours = false;
 };
 

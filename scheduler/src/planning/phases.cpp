@@ -157,15 +157,20 @@ class Phases final : public Passes {
         root, replacements_, [&](const NodePtr& node, const std::vector<NodePtr>& inputs) {
           if (node->iteration)
             return plan_iteration(planner_, node, inputs, phases_.emplace_back());
-          const AnyArray result =
-              node->passes(*this, std::vector<AnyArray>(inputs.begin(), inputs.end()));
-          if (result.shape() == node->shape && result.dtype() == node->dtype)
-            return lowered(result.node());
-          throw UsageError(fmt::format("{}: its passes give {} {}, but it promised {} {}",
-                                       node->name, to_string(result.shape()),
-                                       to_string(result.dtype()), to_string(node->shape),
-                                       to_string(node->dtype)));
+          const int outer =
+              std::exchange(planner_.owner, node->owner > 0 ? node->owner : planner_.owner);
+          NodePtr result = lowered(built(*node, inputs).node());
+          planner_.owner = outer;
+          return result;
         });
+  }
+
+  AnyArray built(const Node& node, const std::vector<NodePtr>& inputs) {
+    AnyArray result = node.passes(*this, std::vector<AnyArray>(inputs.begin(), inputs.end()));
+    if (result.shape() == node.shape && result.dtype() == node.dtype) return result;
+    throw UsageError(fmt::format("{}: its passes give {} {}, but it promised {} {}", node.name,
+                                 to_string(result.shape()), to_string(result.dtype()),
+                                 to_string(node.shape), to_string(node.dtype)));
   }
 
   PhasePlanner& planner_;

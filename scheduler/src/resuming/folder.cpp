@@ -40,7 +40,8 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 JournalFolder::JournalFolder(const fs::path& path) : path_(fs::absolute(path)) {
   fs::create_directory(path_);
   for (const fs::path& entry : entries_of(path_)) {
-    if (!is_ours(entry.filename()))
+    // That is where NFS keeps a file that was removed while it was open.
+    if (!is_ours(entry.filename()) && !entry.filename().string().starts_with(".nfs"))
       throw JournalError(
           fmt::format("it holds {}, which is no part of a journal", entry.filename().string()));
   }

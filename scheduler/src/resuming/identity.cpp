@@ -37,8 +37,8 @@ Identity identity_of(const std::vector<Target>& targets, const std::string& sign
     }
   }
   for (const Target& target : targets) {
-    text +=
-        signature_of(place_of(target.node), target.sink ? target.sink->signature() : std::nullopt);
+    text += signature_of(place_of(target.node), target.signature,
+                         target.sink ? target.sink->signature() : std::nullopt);
   }
 
   Identity identity{digest_of(text), {}};

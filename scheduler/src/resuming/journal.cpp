@@ -21,7 +21,7 @@ constexpr std::chrono::hours max_interval{24};
 const PassPlan& pass_of(const Task& task) { return std::get<PassPlan>(task.work); }
 
 /// Why the results' passes would have to start from their first chunk. Empty if they need not.
-std::string why_results_restart(const JobPlan& plan, bool iterates) {
+std::string why_results_restart(const JobPlan& plan) {
   double results = 0;
   double others = 0;
   for (const Phase& phase : plan.phases) {
@@ -29,10 +29,7 @@ std::string why_results_restart(const JobPlan& plan, bool iterates) {
     for (const Task& task : phase.first)
       (phase.gives_results ? results : others) += pass_of(task).graph.weight();
   }
-  // What precedes an iteration is gone once that has a saved state, and its choices with it.
-  const bool has_others = !plan.choices || others > results / 4 ||
-                          (iterates && (others > 0 || !plan.choices->chunk_bytes.empty()));
-  if (has_others) return "it takes several passes";
+  if (!plan.choices || others > results / 4) return "it takes several passes";
   for (const Task& task : plan.phases.back().first) {
     for (const Graph::Output& output : pass_of(task).graph.outputs) {
       if (!output.target.sink->signature())
@@ -45,7 +42,7 @@ std::string why_results_restart(const JobPlan& plan, bool iterates) {
 }  // namespace
 
 Journal::Journal(const Job& job, const RunOptions& options)
-    : targets_(job.targets()), stop_(options.stop) {
+    : targets_(job.targets()), stop_(options.stop), on_warning_(options.on_warning) {
   const std::optional<Resume>& resume = options.resume;
   if (!resume) return;
   if (resume->folder.empty()) throw UsageError("resuming needs a folder");
@@ -74,7 +71,7 @@ void Journal::open(const Resume& resume) {
   }
   folder_->tidy(record_);
   earlier_ = record_;
-  skip_saved_steps(iterations);
+  rewrite_targets(iterations);
 }
 
 void Journal::require_same(const Record& earlier) const {
@@ -89,9 +86,11 @@ void Journal::require_same(const Record& earlier) const {
          " has changed since its job began, or is another input");
 }
 
-void Journal::skip_saved_steps(const std::vector<const Node*>& iterations) {
+void Journal::rewrite_targets(const std::vector<const Node*>& iterations) {
+  const std::vector<const Node*> nodes = nodes_of(targets_);
   const auto lower = [&](const NodePtr& node, std::vector<NodePtr> inputs) {
     Node copy = *node;
+    copy.owner = 1 + static_cast<int>(std::ranges::find(nodes, node.get()) - nodes.begin());
     copy.inputs = std::move(inputs);
     if (!node->iteration) return std::make_shared<const Node>(std::move(copy));
     const std::size_t number = std::ranges::find(iterations, node.get()) - iterations.begin();
@@ -127,45 +126,69 @@ NodePtr Journal::rest_of(Node iterated, std::size_t number) const {
   return std::make_shared<const Node>(std::move(iterated));
 }
 
-const Choices* Journal::choices() const {
-  return earlier_.results ? &earlier_.results->choices : nullptr;
-}
-
-void Journal::adopt(const JobPlan& plan) {
-  const std::vector<Task>& passes = plan.phases.back().first;
-  std::vector<Ledger::Ranges> done(passes.size());
-  if (const auto& results = earlier_.results) {
-    std::size_t sinks = 0;
-    bool fits = plan.choices == results->choices && results->done.size() == passes.size();
-    for (std::size_t i = 0; fits && i < passes.size(); ++i) {
-      sinks += pass_of(passes[i]).graph.outputs.size();
-      done[i] = results->done[i];
-      fits = done[i].empty() || done[i].back().second <= pass_of(passes[i]).grid.size();
-    }
-    if (!fits || sinks != results->checkpoints.size())
-      in_folder([] { refuse("its plan cannot be followed with these budgets and devices"); });
-    kept_choices_ = plan.choices;
+const JobPlan& Journal::plan(const Resources& resources, const RunOptions& options) {
+  try {
+    plan_ = plan_job(targets_, resources, options, earlier_.choices ? &*earlier_.choices : nullptr);
+  } catch (const Error&) {
+    // No chunk of the results rests on the choices yet, and the iteration's steps are worth more.
+    if (!earlier_.choices || earlier_.results) throw;
+    plan_ = plan_job(targets_, resources, options);
+  }
+  for (const Task& task : plan_.phases.back().first) {
+    const PassPlan& pass = pass_of(task);
+    ledgers_.emplace_back(&pass, pass.grid.size());
+  }
+  if (earlier_.results) {
+    in_folder([&] { take_up_results(*earlier_.results); });
   } else if (folder_) {
-    const std::string reason = why_results_restart(plan, !record_.iterations.empty());
-    if (reason.empty()) {
-      kept_choices_ = plan.choices;
-    } else if (record_.iterations.empty()) {
-      warnings_.push_back("this job cannot be resumed, and starts again if it is stopped: " +
-                          reason);
-    } else {
-      warnings_.push_back(
-          "only this job's iteration can be resumed, and what follows starts again: " + reason);
-    }
+    decide_on_results();
   }
-  for (std::size_t i = 0; i < passes.size(); ++i) {
-    const PassPlan& pass = pass_of(passes[i]);
-    ledgers_.emplace_back(std::piecewise_construct, std::tuple(&pass),
-                          std::tuple(pass.grid.size(), done[i]));
-  }
-  if (!keeps_results() && record_.iterations.empty()) folder_.reset();
+  return plan_;
 }
 
-void Journal::begin(OpenSinks& results, const JobPlan& plan) const {
+bool Journal::keeps_to_choices() const {
+  if (!plan_.choices || !earlier_.choices) return false;
+  const Choices& first = *earlier_.choices;
+  return std::ranges::all_of(*plan_.choices, [&](const auto& step) {
+    return first.contains(step.first) && first.at(step.first) == step.second;
+  });
+}
+
+void Journal::take_up_results(const Record::Results& results) {
+  constexpr const char* astray = "its plan cannot be followed with these budgets and devices";
+  if (!keeps_to_choices() || results.done.size() != ledgers_.size()) refuse(astray);
+  std::size_t sinks = 0;
+  for (auto done = results.done.begin(); auto& [pass, ledger] : ledgers_) {
+    sinks += pass->graph.outputs.size();
+    for (const auto& [begin, end] : *done++) {
+      if (end > pass->grid.size()) refuse(astray);
+      for (std::int64_t chunk = begin; chunk < end; ++chunk) ledger.enter(chunk);
+    }
+  }
+  if (sinks != results.checkpoints.size()) refuse(astray);
+  keeps_results_ = true;
+}
+
+void Journal::decide_on_results() {
+  if (!keeps_to_choices()) {
+    record_.choices = plan_.choices;
+    if (earlier_.choices)
+      warnings_.emplace_back(
+          "the first run's plan does not fit, so sums may differ in their last bits");
+  }
+  const std::string reason = why_results_restart(plan_);
+  keeps_results_ = reason.empty();
+  if (keeps_results_) return;
+  if (record_.iterations.empty()) {
+    warnings_.push_back("this job cannot be resumed, and starts again if it is stopped: " + reason);
+    folder_.reset();
+  } else {
+    warnings_.push_back(
+        "only this job's iteration can be resumed, and what follows starts again: " + reason);
+  }
+}
+
+void Journal::begin(OpenSinks& results) const {
   std::size_t sink = 0;
   const auto amend = [&](Delivery& delivery) {
     if (!keeps_results()) return;
@@ -174,7 +197,7 @@ void Journal::begin(OpenSinks& results, const JobPlan& plan) const {
     if (earlier_.results) delivery.checkpoint = earlier_.results->checkpoints[sink];
     ++sink;
   };
-  for (const Task& task : plan.phases.back().first) results.begin(pass_of(task), amend);
+  for (const auto& [pass, ledger] : ledgers_) results.begin(*pass, amend);
 }
 
 Ledger& Journal::ledger_of(const PassPlan& pass) {
@@ -183,7 +206,7 @@ Ledger& Journal::ledger_of(const PassPlan& pass) {
 
 void Journal::save_results(const std::function<std::vector<std::string>()>& checkpoint) {
   // The ledgers are read first, so the sinks' checkpoints cover at least those chunks.
-  Record::Results results{kept_choices_.value_or(Choices{}), {}, {}, {}};
+  Record::Results results;
   for (const auto& [pass, ledger] : ledgers_) results.done.push_back(ledger.done());
   const bool is_news = record_.results ? results.done != record_.results->done
                                        : !std::ranges::all_of(results.done, &Ledger::Ranges::empty);
@@ -223,12 +246,12 @@ void Journal::close(Report& report) {
   for (std::size_t i = 0; earlier_.results && i < earlier_.results->done.size(); ++i) {
     for (const auto& [begin, end] : earlier_.results->done[i]) report.resumed_chunks += end - begin;
   }
-  report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
   try {
     if (folder_) in_folder([&] { folder_->drop_record(); });
   } catch (const IoError& error) {
     // The results are in place, so the run has not failed.
     report.warnings.emplace_back(error.what());
+    if (on_warning_) on_warning_(error.what());
   }
 }
 

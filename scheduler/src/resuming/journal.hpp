@@ -26,20 +26,19 @@ class Journal {
   /// @throws JournalError
   Journal(const Job& job, const RunOptions& options);
 
-  /// What is left of the job, and what its plan must keep to, if anything.
-  [[nodiscard]] const std::vector<Target>& targets() const { return targets_; }
-  [[nodiscard]] const Choices* choices() const;
+  /// Plans what is left of the job as the first run did, and decides what is kept of it.
+  /// @throws what `plan_job` does, and JournalError.
+  const JobPlan& plan(const Resources& resources, const RunOptions& options);
 
-  /// Decides what is kept of this plan, which must outlive the rest of the calls.
-  void adopt(const JobPlan& plan);
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Begins the results' sinks, from their checkpoints if they have any.
-  void begin(OpenSinks& results, const JobPlan& plan) const;
+  void begin(OpenSinks& results) const;
 
   /// For a pass that gives results.
   [[nodiscard]] Ledger& ledger_of(const PassPlan& pass);
 
-  [[nodiscard]] bool keeps_results() const { return kept_choices_.has_value(); }
+  [[nodiscard]] bool keeps_results() const { return keeps_results_; }
   [[nodiscard]] Clock::duration interval() const { return interval_; }
   [[nodiscard]] bool is_cancelled() const { return stop_.stop_requested(); }
 
@@ -60,15 +59,21 @@ class Journal {
   void open(const Resume& resume);
   void require_same(const Record& earlier) const;
 
-  /// Has each iteration start from its saved state.
-  void skip_saved_steps(const std::vector<const Node*>& iterations);
+  /// Numbers the steps in passes, and has each iteration start from its saved state.
+  void rewrite_targets(const std::vector<const Node*>& iterations);
   [[nodiscard]] NodePtr rest_of(Node iterated, std::size_t number) const;
+
+  /// Whether the plan has made the first run's choices.
+  [[nodiscard]] bool keeps_to_choices() const;
+  void take_up_results(const Record::Results& results);
+  void decide_on_results();
 
   /// Runs `body`, and names the folder in what it throws.
   void in_folder(const std::function<void()>& body) const;
 
   std::vector<Target> targets_;
   std::stop_token stop_;
+  std::function<void(const std::string&)> on_warning_;
   std::string name_;
   Clock::duration interval_{};
   std::unique_ptr<JournalFolder> folder_;
@@ -76,7 +81,8 @@ class Journal {
   Record record_;
   std::map<const Node*, std::size_t> numbers_;  ///< Of the iterations in `replaced_`.
   std::vector<NodePtr> replaced_;
-  std::optional<Choices> kept_choices_;
+  JobPlan plan_;
+  bool keeps_results_ = false;
   std::list<std::pair<const PassPlan*, Ledger>> ledgers_;
   std::vector<std::string> warnings_;
 };

@@ -1,6 +1,6 @@
 #include "record.hpp"
 
-#include <algorithm>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -58,12 +58,29 @@ Record::Iteration iteration_in(const Json& json) {
   return iteration;
 }
 
-Record::Results results_in(const Json& json) {
+Choices choices_in(const Json& json) {
   const auto bytes_in = [](const Json& each) { return count_in(each, 256, 2 * GiB); };
-  return {{list_in(json.at("chunk_bytes"), bytes_in), list_in(json.at("cuts"), cut_in)},
-          list_in(json.at("done"), ranges_in),
-          json.at("checkpoints"),
-          json.at("files")};
+  const auto steps = list_in(json, [&](const Json& step) {
+    return std::pair(
+        static_cast<int>(count_in(step.at("step"), 0, std::numeric_limits<int>::max())),
+        StepChoices{list_in(step.at("chunk_bytes"), bytes_in), list_in(step.at("cuts"), cut_in)});
+  });
+  return {steps.begin(), steps.end()};
+}
+
+Record::Results results_in(const Json& json) {
+  return {list_in(json.at("done"), ranges_in), json.at("checkpoints"), json.at("files")};
+}
+
+Json to_json(const Choices& choices) {
+  auto steps = Json::array();
+  for (const auto& [owner, step] : choices) {
+    auto cuts = Json::array();
+    for (const auto& [chunk, sweep] : step.cuts)
+      cuts.push_back({{"chunk", std::vector(chunk.begin(), chunk.end())}, {"sweep", sweep}});
+    steps.push_back({{"step", owner}, {"chunk_bytes", step.chunk_bytes}, {"cuts", cuts}});
+  }
+  return steps;
 }
 
 }  // namespace
@@ -77,15 +94,10 @@ std::string to_text(const Record& record) {
     json["iterations"].push_back({{"saved", saved}});
     if (settled) json["iterations"].back()["settled"] = *settled;
   }
+  if (record.choices) json["choices"] = to_json(*record.choices);
   if (const auto& results = record.results) {
-    auto cuts = Json::array();
-    for (const auto& [chunk, sweep] : results->choices.cuts)
-      cuts.push_back({{"chunk", std::vector(chunk.begin(), chunk.end())}, {"sweep", sweep}});
-    json["results"] = {{"chunk_bytes", results->choices.chunk_bytes},
-                       {"cuts", cuts},
-                       {"done", results->done},
-                       {"checkpoints", results->checkpoints},
-                       {"files", results->files}};
+    json["results"] = {
+        {"done", results->done}, {"checkpoints", results->checkpoints}, {"files", results->files}};
   }
   return json.dump() + '\n';
 }
@@ -104,7 +116,9 @@ Record parse_record(std::string_view text) try {
   }
   Record record{{digest_in(json.at("job")), list_in(json.at("sources"), digest_in)},
                 list_in(json.at("iterations"), iteration_in),
+                std::nullopt,
                 std::nullopt};
+  if (json.contains("choices")) record.choices = choices_in(json.at("choices"));
   if (json.contains("results")) record.results = results_in(json.at("results"));
   return record;
 } catch (const Json::exception&) {

@@ -23,7 +23,6 @@ struct Record {
 
   /// The passes that give the job's results, once they have begun.
   struct Results {
-    Choices choices;
     std::vector<Ledger::Ranges> done;      ///< By pass.
     std::vector<std::string> checkpoints;  ///< By sink.
     std::vector<std::string> files;        ///< The sinks', from the journal's folder.
@@ -31,6 +30,7 @@ struct Record {
 
   Identity identity;
   std::vector<Iteration> iterations;
+  std::optional<Choices> choices;  ///< The first run's, if they can be made again.
   std::optional<Results> results;
 };
 
