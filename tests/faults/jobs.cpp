@@ -51,7 +51,7 @@ std::vector<JobKind> job_kinds() {
       {"through_the_host", diffuse, {.device_memory = 8 * MiB, .exchange = Exchange::host}},
       {"trips_in_scratch", diffuse, spilling},
       {"sort_on_devices", sorted, roomy},
-      {"sort_in_scratch", sorted, spilling},
+      {.name = "sort_in_scratch", .steps = sorted, .runtime = spilling, .stride = 10},
       {.name = "rechunk",
        .steps = copy,
        .output = {.storage_chunk = Shape{12, 1, 32}, .compression = parse_compression("lz4")},

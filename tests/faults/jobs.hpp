@@ -22,6 +22,7 @@ struct JobKind {
   std::string destination = "out.h5";
   Shape shape{12, 32, 32};
   bool resumes = false;
+  int stride = 1;  ///< A sweep takes one in so many operations, where thousands are alike.
 };
 
 inline std::ostream& operator<<(std::ostream& out, const JobKind& kind) { return out << kind.name; }

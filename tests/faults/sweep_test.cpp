@@ -91,7 +91,7 @@ class Sweep : public testing::TestWithParam<JobKind> {
 
 TEST_P(Sweep, LeavesNothingBehindAndTheRuntimeWorking) {
   const char* setting = std::getenv("HEADRACE_FAULT_STRIDE");
-  const int stride = setting ? std::stoi(setting) : 13;
+  const int stride = std::max(setting ? std::stoi(setting) : 13, GetParam().stride);
   Dice dice(first_seed(1));
   std::set<std::string> struck;
   std::int64_t faults = 0;

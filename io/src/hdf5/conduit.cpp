@@ -19,8 +19,8 @@ struct Conduit::Driver : H5FD_t {
     try {
       body();
       return true;
-    } catch (...) {
-      if (!conduit.failure_) conduit.failure_ = std::current_exception();
+    } catch (const std::exception& error) {
+      if (!conduit.failure_) conduit.failure_ = error.what();
       return false;
     }
   }

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <exception>
+#include <optional>
+#include <string>
 
 #include <headrace/detail/file/descriptor.hpp>
+#include <headrace/error.hpp>
 
 #include "library.hpp"
 
@@ -24,7 +26,7 @@ class Conduit {
 
   /// @throws IoError, the first that there has been.
   void require_no_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
+    if (failure_) throw IoError(*failure_);
   }
 
  private:
@@ -32,7 +34,7 @@ class Conduit {
 
   detail::DescriptorView file_;
   Handle driver_;
-  std::exception_ptr failure_;
+  std::optional<std::string> failure_;  ///< Not the exception, to which each thread adds its place.
 };
 
 }  // namespace headrace::hdf5
