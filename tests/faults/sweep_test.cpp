@@ -40,6 +40,7 @@ class Sweep : public testing::TestWithParam<JobKind> {
     expected_sum_ = site_.run(runtime_).sum;
     expected_ = site_.result();
     site_.reset();
+    run_another_job();
     before_ = holdings();
   }
 
@@ -74,13 +75,17 @@ class Sweep : public testing::TestWithParam<JobKind> {
     } else {
       EXPECT_EQ(site_.result(), expected_);
     }
-    // A small workspace may be kept until the next job.
-    EXPECT_EQ(runtime_.compute(stats(generate({9}, Pattern::noise))).count, 9);
+    run_another_job();
     for (const auto& card : cards_) EXPECT_EQ(card->allocated_bytes(), 0);
     EXPECT_EQ(holdings(), before_);
   }
 
  private:
+  /// A small workspace may be kept until then.
+  void run_another_job() {
+    EXPECT_EQ(runtime_.compute(stats(generate({9}, Pattern::noise))).count, 9);
+  }
+
   JobSite site_{GetParam()};
   TestDevices cards_ = faulty_cards();
   Runtime runtime_{as_devices(cards_), site_.runtime_options()};
