@@ -164,7 +164,7 @@ detail::Allocation TestDevice::allocate(std::int64_t bytes) {
   return {pages->get(), [this, pages, bytes](std::byte* data) {
             address_space.remove(data);
             allocated_bytes_ -= bytes;
-            pages->reset();
+            *pages = nullptr;
           }};
 }
 

@@ -66,7 +66,7 @@ void Spool::replay(std::int64_t numbers, std::int64_t most_bytes, const Visit& v
     }
     records.push_back({header, offset + header_bytes});
   }
-  std::ranges::stable_sort(records, {}, &Record::number);
+  std::ranges::sort(records, {}, &Record::number);
   records.erase(std::ranges::unique(records, {}, &Record::number).begin(), records.end());
 
   std::vector<std::byte> bytes;

@@ -56,8 +56,8 @@ std::vector<std::int64_t> ladder(std::int64_t extent, std::int64_t unit, std::in
 
 }  // namespace
 
-ChunkingSearch::ChunkingSearch(const Graph& graph, const Machine& machine)
-    : graph_(graph), machine_(machine), grain_(grain_of(graph)) {
+ChunkingSearch::ChunkingSearch(const Graph& graph, Machine machine)
+    : graph_(graph), machine_(std::move(machine)), grain_(grain_of(graph)) {
   const Layout layout = leading_layout(graph, grain_);
   offset_ = layout.offset;
   for (int axis = 0; axis < graph.shape.rank(); ++axis) {

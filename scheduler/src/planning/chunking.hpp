@@ -34,7 +34,7 @@ struct Chunking {
 /// The chunk shapes that are worth trying for a graph, which must not be empty.
 class ChunkingSearch {
  public:
-  ChunkingSearch(const Graph& graph, const Machine& machine);
+  ChunkingSearch(const Graph& graph, Machine machine);
 
   /// Rounded up to the storage chunks that sinks take whole.
   [[nodiscard]] Shape aligned(Shape chunk) const;

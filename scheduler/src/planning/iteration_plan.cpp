@@ -83,7 +83,7 @@ class IterationPlanner {
   NodePtr plan_trips() {
     const Site site{planner_.room.place_off_devices(2 * size_of(node_.shape, node_.dtype))};
     depth_ = best_depth(test_ ? test_->every : iteration_.steps, site);
-    const bool lends = !test_ && planner_.ambition.lends_last_trip;
+    const bool lends = test_ == nullptr && planner_.ambition.lends_last_trip;
     if (lends && iteration_.steps <= depth_) return trip(inputs_[0], iteration_.steps);
 
     open_generations(site);
