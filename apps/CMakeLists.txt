@@ -25,4 +25,4 @@ target_compile_definitions(headrace_cli PRIVATE HEADRACE_VERSION="${PROJECT_VERS
 target_include_directories(headrace_cli PRIVATE cli)
 target_link_libraries(headrace_cli PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
-headrace_program(laplace examples/laplace.cu)
+add_subdirectory(examples)

@@ -1,8 +1,8 @@
 find_package(benchmark REQUIRED)
 
 headrace_program(library_benchmarks
-  codec_ceilings.cpp heat.cpp main.cpp map_in_memory.cu median.cu planes.cpp resident_kernels.cpp)
+  codec_ceilings.cpp feed.cpp heat.cpp main.cpp map_in_memory.cu median.cu planes.cpp resident_kernels.cpp)
 if(HEADRACE_HAS_CUDA)
   headrace_sources(library_benchmarks cuda_ceilings.cu)
 endif()
-target_link_libraries(library_benchmarks PRIVATE benchmark::benchmark PkgConfig::codecs)
+target_link_libraries(library_benchmarks PRIVATE benchmark::benchmark PkgConfig::headrace_codecs)

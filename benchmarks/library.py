@@ -37,4 +37,7 @@ class Library:
             if run["run_type"] == "iteration":
                 name = run["name"].split("/iterations")[0]
                 rates.setdefault(name, []).append(run["bytes_per_second"] / 1e9)
+                if "max_delay_ms" in run:
+                    delays = f"{run['mean_delay_ms']:.1f} ms, and {run['max_delay_ms']:.1f} at most"
+                    print(f"  a frame is delayed by {delays}")
         return {name: Row(name, statistics.median(runs)).show() for name, runs in rates.items()}

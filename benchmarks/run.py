@@ -104,6 +104,12 @@ class Benchmarks:
         rows = self._link("map/|ceiling/both_ways")
         compare(rows["map/both_ways"], rows["ceiling/both_ways"], self._target(0.9))
 
+    def feed(self) -> None:
+        """stats of frames that are pushed from the caller's pinned buffers"""
+        rows = self._link("feed|ceiling/upload" if self.gpu else "feed")
+        if self.gpu:
+            compare(rows["feed"], rows["ceiling/upload"], self._target(0.8))
+
     def cold(self) -> None:
         """stats, from the disk"""
         ours = self._headrace_stats(before=lambda: disk.evict(self.source))
@@ -157,7 +163,7 @@ class Benchmarks:
 
 
 def main() -> None:
-    names = ["stats", "gaussian", "map", "cold", "memory", "heat", "planes", "scaling"]
+    names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
     names += ["gzip", "bitshuffle", "writing", "sinograms"]
     names += ["kernels", "small_results", "sort", "correction"]
     parser = argparse.ArgumentParser(description=__doc__)

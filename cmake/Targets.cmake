@@ -20,11 +20,20 @@ function(headrace_sources target)
   endif()
 endfunction()
 
+function(headrace_headers target scope)
+  target_include_directories(${target} ${scope}
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()
+
 # A layer sees the headers of the layers it links and no others, so a wrong dependency fails to build.
 function(headrace_layer target)
   add_library(${target} STATIC)
   headrace_sources(${target} ${ARGN})
-  target_include_directories(${target} PUBLIC include PRIVATE src)
+  headrace_headers(${target} PUBLIC)
+  target_include_directories(${target} PRIVATE src)
+  # A project that fetches Headrace and names no build type would otherwise get it unoptimised.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 

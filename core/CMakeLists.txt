@@ -2,16 +2,19 @@ headrace_layer(headrace_core
   src/assembly.cu
   src/block.cpp
   src/box.cpp
+  src/cluster/cluster.cpp
   src/cores.cpp
   src/cpu/cpu_device.cpp
   src/cpu/parallel_for.cpp
   src/devices.cpp
   src/dtype.cpp
+  src/feed.cpp
   src/file/descriptor.cpp
   src/file/mapped_copy.cpp
   src/file/reader.cpp
   src/file/spool.cpp
   src/file/writer.cpp
+  src/frame_ring.cpp
   src/grid.cpp
   src/host_memory.cpp
   src/index.cpp
@@ -20,7 +23,7 @@ headrace_layer(headrace_core
   src/text.cpp
   src/units.cpp)
 target_compile_features(headrace_core PUBLIC cxx_std_20)
-target_link_libraries(headrace_core PUBLIC Threads::Threads PRIVATE OpenMP::OpenMP_CXX PkgConfig::hwloc)
+target_link_libraries(headrace_core PUBLIC Threads::Threads PRIVATE OpenMP::OpenMP_CXX PkgConfig::headrace_hwloc)
 
 if(HEADRACE_HAS_CUDA)
   headrace_sources(headrace_core
@@ -40,4 +43,11 @@ if(HEADRACE_HAS_CUDA)
     "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=cross-execution-space-call>")
 else()
   headrace_sources(headrace_core src/cuda/absent.cpp)
+endif()
+
+if(HEADRACE_HAS_MPI)
+  headrace_sources(headrace_core src/cluster/mpi.cpp)
+  target_link_libraries(headrace_core PRIVATE MPI::MPI_CXX)
+else()
+  headrace_sources(headrace_core src/cluster/absent.cpp)
 endif()

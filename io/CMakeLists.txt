@@ -1,5 +1,5 @@
 find_package(HDF5 1.10.8 REQUIRED COMPONENTS C HL)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libdeflate libzstd liblz4 blosc liblzf libpng)
+pkg_check_modules(headrace_codecs REQUIRED IMPORTED_TARGET GLOBAL ${HEADRACE_CODECS})
 
 headrace_layer(headrace_io
   src/byte_order.cpp
@@ -21,6 +21,7 @@ headrace_layer(headrace_io
   src/flat/npy.cpp
   src/flat/png.cpp
   src/flat/raw.cpp
+  src/flat/raw_stream.cpp
   src/flat/tiff.cpp
   src/flat/whole_file.cpp
   src/hdf5/address_book.cpp
@@ -53,7 +54,7 @@ headrace_layer(headrace_io
   src/replacement.cpp
   src/selection.cpp
   src/stamp.cpp)
-target_link_libraries(headrace_io PUBLIC headrace_core PRIVATE hdf5::hdf5_hl HDF5::HDF5 PkgConfig::codecs)
+target_link_libraries(headrace_io PUBLIC headrace_core PRIVATE hdf5::hdf5_hl HDF5::HDF5 PkgConfig::headrace_codecs)
 set_source_files_properties(src/hdf5/description.cpp PROPERTIES
   COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 

@@ -1,4 +1,5 @@
 headrace_layer(headrace_kernels
+  src/across_frames.cu
   src/calc/calc.cpp
   src/calc/expression.cpp
   src/calc/program.cu

@@ -7,9 +7,11 @@ headrace_layer(headrace_scheduler
   src/execution/flight.cpp
   src/execution/io_pool.cpp
   src/execution/link.cpp
+  src/execution/loan.cpp
   src/execution/pass.cpp
   src/execution/phase_run.cpp
   src/execution/port.cpp
+  src/execution/ranks.cpp
   src/execution/recorder.cpp
   src/execution/routes.cpp
   src/execution/slab.cpp
@@ -26,6 +28,8 @@ headrace_layer(headrace_scheduler
   src/graph/pointwise.cpp
   src/graph/steps.cpp
   src/graph/trip.cpp
+  src/live/follow.cpp
+  src/live/live_plan.cpp
   src/measuring/checkup.cpp
   src/measuring/findings.cpp
   src/measuring/folder_rates.cpp
@@ -37,6 +41,7 @@ headrace_layer(headrace_scheduler
   src/planning/chunking.cpp
   src/planning/cover.cpp
   src/planning/detour.cpp
+  src/planning/frame_needs.cpp
   src/planning/iteration_plan.cpp
   src/planning/job_plan.cpp
   src/planning/phase_planner.cpp
@@ -44,6 +49,7 @@ headrace_layer(headrace_scheduler
   src/planning/pieces.cpp
   src/planning/placement.cpp
   src/planning/planner.cpp
+  src/planning/regions.cpp
   src/planning/room.cpp
   src/planning/schedule.cpp
   src/planning/staging.cpp
@@ -65,4 +71,4 @@ headrace_layer(headrace_scheduler
   src/storage/split.cpp
   src/storage/store.cpp
   src/storage/store_ends.cpp)
-target_link_libraries(headrace_scheduler PUBLIC headrace_core PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(headrace_scheduler PUBLIC headrace_core PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

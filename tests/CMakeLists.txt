@@ -1,7 +1,7 @@
 find_package(GTest 1.12 REQUIRED)
 
 add_library(test_support STATIC)
-headrace_sources(test_support support/each_device.cpp support/test_device.cpp)
+headrace_sources(test_support support/each_device.cpp support/ranks.cpp support/test_device.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC headrace_scheduler GTest::gmock GTest::gtest_main)
 
@@ -23,9 +23,11 @@ headrace_tests(scheduler
   scheduler/balance_test.cpp
   scheduler/checkup_test.cpp
   scheduler/chunk_kernels_test.cu
+  scheduler/cluster_test.cpp
   scheduler/coverage_test.cpp
   scheduler/exchange_test.cpp
   scheduler/failure_test.cpp
+  scheduler/feed_test.cu
   scheduler/iterate_property_test.cu
   scheduler/iterate_test.cpp
   scheduler/passes_test.cpp

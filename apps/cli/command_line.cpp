@@ -19,7 +19,8 @@ constexpr const char* description = R"(Computes on arrays larger than GPU memory
   headrace STEP SOURCE [step options] [then STEP [step options]]... [-o DEST] [run options]
   headrace scale [scale options] -- STEP SOURCE ...
 
-A SOURCE is FILE::DATASET[SLICES] or FILE.npy[SLICES]. A DEST is FILE::DATASET, FILE.npy or FILE.tif.
+A SOURCE is FILE::DATASET[SLICES], FILE.npy[SLICES], or - for frames on standard input.
+A DEST is FILE::DATASET, FILE.npy or FILE.tif.
 For a step's options: headrace STEP --help
 )";
 
@@ -90,6 +91,7 @@ void add_run_options(CLI::App& app, Request& request) {
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
   add_option(app, "--chunk-shape", "N,...", request.chunk_shape, parse_shape,
              "Override the planner");
+  app.add_flag("--alone", request.alone, "Under mpirun or srun, share the job with no other rank");
   app.add_flag("--plan", request.plan, "Print the plan, and run nothing");
   add_option(app, "--report", "F.json", request.report, std::identity{},
              "Save times, bytes and peak memory");
@@ -103,7 +105,7 @@ void add_run_options(CLI::App& app, Request& request) {
 void shield_expression(std::vector<std::string>& words) {
   for (auto word = std::ranges::find(words, "calc"); word != words.end(); ++word) {
     const bool is_option =
-        word->starts_with("--") || *word == "-o" || *word == "-q" || *word == "-h";
+        word->starts_with("--") || *word == "-" || *word == "-o" || *word == "-q" || *word == "-h";
     if (word->starts_with('-') && !is_option && *(word - 1) != "-o") word->insert(0, " ");
   }
 }
@@ -163,6 +165,10 @@ class Parser {
       throw UsageError("--checkpoint-every needs --resume");
     if (request_.resume && (request_.study || request_.command))
       throw UsageError("--resume is for a job that runs once, and not for scale, info or doctor");
+    if (request_.streams && !request_.raw)
+      throw UsageError("say what standard input holds, as in --raw 'uint16:?,2048,2048'");
+    if (request_.streams && request_.study)
+      throw UsageError("scale runs a job many times, and a stream goes by only once");
     request_.sink.command = as_typed(words);
     return std::move(request_);
   }

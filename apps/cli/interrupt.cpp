@@ -7,7 +7,9 @@
 
 namespace headrace::cli {
 
-std::stop_token stop_on_interrupt() {
+namespace {
+
+std::stop_token watch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
@@ -26,6 +28,13 @@ std::stop_token stop_on_interrupt() {
     std::_Exit(130);
   }).detach();
   return source.get_token();
+}
+
+}  // namespace
+
+std::stop_token stop_on_interrupt() {
+  static const std::stop_token stop = watch_signals();
+  return stop;
 }
 
 }  // namespace headrace::cli

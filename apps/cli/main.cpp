@@ -8,21 +8,30 @@
 #include <headrace/error.hpp>
 
 #include "command_line.hpp"
+#include "interrupt.hpp"
 #include "run_job.hpp"
 #include "run_study.hpp"
 #include "text.hpp"
 
 namespace {
 
-int fail(const std::exception& error, int status, bool has_lines = false) {
-  std::cerr << "headrace: " << headrace::cli::printable(error.what(), has_lines) << '\n';
-  return status;
+using namespace headrace;
+
+void perform(const cli::Request& request) {
+  if ((request.command || request.study) && request.runtime.cluster.size() > 1)
+    throw UsageError("info, doctor and scale run in one process; leave out mpirun, or add --alone");
+  if (request.command) {
+    request.command(request);
+  } else if (request.study && !request.plan) {
+    cli::run_study(request, *request.study);
+  } else {
+    cli::run_job(request);
+  }
 }
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  using namespace headrace;
+int main(int argc, char** argv) {
   // A limit on file sizes is then an error like any other, after which the job cleans up.
   std::signal(SIGXFSZ, SIG_IGN);
   // A virtual dataset may have thousands of sources, which are all open while it is read.
@@ -30,27 +39,32 @@ int main(int argc, char** argv) try {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  cli::stop_on_interrupt();
 
-  const auto request = cli::parse_command_line({argv + 1, argv + argc});
-  if (request && request->runtime.devices.find_first_of(",/") != std::string::npos) {
-    // Three devices on one card have more streams than CUDA has queues for by default.
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+  // It outlives the message: mpirun ends all ranks as soon as one exits with a failure.
+  Cluster cluster;
+  const auto fail = [&](const std::exception& error, int status, bool has_lines = false) {
+    if (cluster.rank() == 0)
+      std::cerr << "headrace: " << cli::printable(error.what(), has_lines) << '\n';
+    return status;
+  };
+  try {
+    if (auto request = cli::parse_command_line({argv + 1, argv + argc})) {
+      // Three devices on one card have more streams than CUDA has queues for by default.
+      if (request->runtime.devices.find_first_of(",/") != std::string::npos)
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+      if (!request->alone) request->runtime.cluster = cluster = Cluster::join();
+      cluster.together([&] { perform(*request); });
+    }
+    if (!std::cout.flush()) throw IoError("could not write to standard output");
+    return 0;
+  } catch (const Cancelled& error) {
+    return fail(error, 130);
+  } catch (const ExpressionError& error) {
+    return fail(error, 2, true);
+  } catch (const UsageError& error) {
+    return fail(error, 2);
+  } catch (const std::exception& error) {
+    return fail(error, 1);
   }
-  if (request && request->command) {
-    request->command(*request);
-  } else if (request && request->study && !request->plan) {
-    cli::run_study(*request, *request->study);
-  } else if (request) {
-    cli::run_job(*request);
-  }
-  if (!std::cout.flush()) throw IoError("could not write to standard output");
-  return 0;
-} catch (const headrace::Cancelled& error) {
-  return fail(error, 130);
-} catch (const headrace::ExpressionError& error) {
-  return fail(error, 2, true);
-} catch (const headrace::UsageError& error) {
-  return fail(error, 2);
-} catch (const std::exception& error) {
-  return fail(error, 1);
 }

@@ -9,6 +9,22 @@
 
 namespace headrace::cli {
 
+namespace {
+
+AnyArray unpacked(const Request& request, const AnyArray& stored, const std::string& name,
+                  Packing packing) {
+  for (const long double value : request.invalid) {
+    if (!can_be_missing(value, stored.dtype(), packing)) {
+      throw UsageError(fmt::format("--invalid: {} is stored as {}, which cannot hold {}", name,
+                                   to_string(stored.dtype()), value));
+    }
+    if (!std::isnan(value)) packing.missing.push_back(value);
+  }
+  return unpack(stored, packing);
+}
+
+}  // namespace
+
 Lineage open_origin(const Request& request, const std::string& location) {
   const std::shared_ptr<const Source> source = open_source(location, request.raw);
   Lineage lineage{AnyArray(source), {source, std::vector<std::optional<int>>()}};
@@ -19,16 +35,13 @@ Lineage open_origin(const Request& request, const std::string& location) {
                                (!request.destination || holds_attributes(*request.destination));
   if (lineage.heritage.as_stored) return lineage;
 
-  Packing packing = request.no_decode ? Packing{} : source->packing();
-  for (const long double value : request.invalid) {
-    if (!can_be_missing(value, source->dtype(), packing)) {
-      throw UsageError(fmt::format("--invalid: {} is stored as {}, which cannot hold {}",
-                                   source->name(), to_string(source->dtype()), value));
-    }
-    if (!std::isnan(value)) packing.missing.push_back(value);
-  }
-  lineage.array = unpack(lineage.array, packing);
+  lineage.array = unpacked(request, lineage.array, source->name(),
+                           request.no_decode ? Packing{} : source->packing());
   return lineage;
+}
+
+Lineage origin_in(const Request& request, const AnyArray& frames) {
+  return {unpacked(request, frames, "standard input", {})};
 }
 
 AnyArray open_companion(const Request& request, const std::string& location) {

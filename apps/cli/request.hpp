@@ -45,6 +45,7 @@ struct Request {
   std::optional<Study> study;
 
   std::function<Lineage(const Request&)> origin;
+  bool streams = false;  ///< Whether the source is standard input, which `origin` cannot open.
   std::string last_step;
   std::vector<std::function<void(Lineage&, const Request&)>> steps;
   bool computes = false;  ///< Whether a step does more than move values.
@@ -68,6 +69,10 @@ struct Request {
   bool plan = false;
   bool json = false;
   bool quiet = false;
+  bool alone = false;
+
+  /// Only one rank prints, and saves reports.
+  [[nodiscard]] bool speaks() const { return runtime.cluster.rank() == 0; }
 };
 
 }  // namespace headrace::cli

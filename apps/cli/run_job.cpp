@@ -11,6 +11,7 @@
 #include <headrace/runtime.hpp>
 
 #include "interrupt.hpp"
+#include "origin.hpp"
 #include "output_file.hpp"
 #include "printing.hpp"
 #include "progress_bar.hpp"
@@ -23,6 +24,8 @@ class NoDestination final : public Sink {
  public:
   NoDestination() : Sink("an array") {}
   void write(const ConstBlock& /*piece*/, std::span<std::byte> /*scratch*/) override {}
+  [[nodiscard]] bool grows() const override { return true; }
+  [[nodiscard]] bool spans_ranks() const override { return true; }
 };
 
 /// Without `-o`, one that drops all values.
@@ -47,7 +50,7 @@ void warn_once(const std::string& warning) {
 }
 
 /// A job without a destination names its folder after its source and its last step.
-std::optional<Resume> resume_for(const Request& request, const Lineage& origin) {
+std::optional<Resume> resume_for(const Request& request, const Heritage& origin) {
   if (!request.resume) return std::nullopt;
   Resume resume;
   if (request.checkpoint_seconds)
@@ -57,7 +60,7 @@ std::optional<Resume> resume_for(const Request& request, const Lineage& origin) 
     return resume;
   }
   constexpr std::size_t most_letters = 100;
-  std::string name = origin.heritage.source ? origin.heritage.source->name() : "generated";
+  std::string name = origin.source ? origin.source->name() : "generated";
   name.erase(0, name.substr(0, name.find("::")).rfind('/') + 1);
   std::ranges::replace_if(
       name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '-');
@@ -78,20 +81,18 @@ Request::Printer build_job(
   return nullptr;
 }
 
-Report run_with_progress(Runtime& runtime, const Job& job, const Request& request,
-                         const std::stop_token& stop, std::optional<Resume> resume) {
-  if (request.report) require_destination(*request.report, json_format);
-  if (request.trace) require_destination(*request.trace, json_format);
+Report with_progress(const Request& request, const std::function<Report(RunOptions&)>& run) {
+  if (request.report && request.speaks()) require_destination(*request.report, json_format);
+  if (request.trace && request.speaks()) require_destination(*request.trace, json_format);
   RunOptions options{.chunk_shape = request.chunk_shape,
                      .trace = request.trace.has_value(),
-                     .stop = stop,
-                     .resume = std::move(resume)};
-  options.on_warning = warn_once;
+                     .on_warning = warn_once,
+                     .stop = stop_on_interrupt()};
   ProgressBar bar;
-  if (!request.quiet && isatty(STDERR_FILENO) != 0) {
+  if (!request.quiet && request.speaks() && isatty(STDERR_FILENO) != 0) {
     options.on_progress = [&bar](const Progress& progress) { bar.show(progress); };
   }
-  return runtime.run(job, options);
+  return run(options);
 }
 
 void file_report(const Report& report, const Request& request) {
@@ -99,18 +100,22 @@ void file_report(const Report& report, const Request& request) {
   if (request.trace) save(*request.trace, json_format, to_trace(report));
 }
 
-void run_job(const Request& request) {
-  const std::stop_token stop = stop_on_interrupt();
-  // First, so that its contexts start while the files are opened.
-  Runtime runtime(request.runtime);
+namespace {
 
-  Job job;
-  const Lineage origin = request.origin(request);
-  const Request::Printer print_result = build_job(job, request, origin);
+/// @param work is a job, or a feed and what builds one.
+template <class... Work>
+void plan_or_run(Runtime& runtime, const Request& request, const Request::Printer& print_result,
+                 const std::optional<Resume>& resume, const Work&... work) {
   if (request.plan) {
-    return print(runtime.plan(job, {.chunk_shape = request.chunk_shape}), request.json);
+    const Plan plan = runtime.plan(work..., {.chunk_shape = request.chunk_shape});
+    if (request.speaks()) print(plan, request.json);
+    return;
   }
-  const Report report = run_with_progress(runtime, job, request, stop, resume_for(request, origin));
+  const Report report = with_progress(request, [&](RunOptions& options) {
+    options.resume = resume;
+    return runtime.run(work..., options);
+  });
+  if (!request.speaks()) return;
   if (print_result) {
     print_result(request.json);
   } else if (request.json) {
@@ -118,6 +123,28 @@ void run_job(const Request& request) {
   }
   file_report(report, request);
   if (!request.quiet) std::cerr << report << '\n';
+}
+
+}  // namespace
+
+void run_job(const Request& request) {
+  // First, so that its contexts start while the files are opened.
+  Runtime runtime(request.runtime);
+  Request::Printer print_result;
+  if (!request.streams) {
+    Job job;
+    const Lineage origin = request.origin(request);
+    print_result = build_job(job, request, origin);
+    return plan_or_run(runtime, request, print_result, resume_for(request, origin.heritage), job);
+  }
+
+  if (!request.plan && isatty(STDIN_FILENO) != 0)
+    throw UsageError("standard input is a terminal; pipe the frames into it");
+  const RawStream input(STDIN_FILENO, request.raw.value_or(RawFormat{}), "standard input");
+  const LiveJob job = [&](Job& built, const AnyArray& frames) {
+    print_result = build_job(built, request, origin_in(request, frames));
+  };
+  plan_or_run(runtime, request, print_result, resume_for(request, {}), input.feed(), job);
 }
 
 }  // namespace headrace::cli

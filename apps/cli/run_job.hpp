@@ -18,8 +18,8 @@ Request::Printer build_job(
     Job& job, const Request& request, Lineage lineage,
     const std::function<std::shared_ptr<Sink>(std::shared_ptr<Sink>)>& wrap = std::identity{});
 
-Report run_with_progress(Runtime& runtime, const Job& job, const Request& request,
-                         const std::stop_token& stop, std::optional<Resume> resume = {});
+/// Calls `run` with the options that the request asks for, and shows a progress bar meanwhile.
+Report with_progress(const Request& request, const std::function<Report(RunOptions&)>& run);
 
 /// Saves a run's report and its trace if they are asked for.
 void file_report(const Report& report, const Request& request);

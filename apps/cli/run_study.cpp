@@ -4,7 +4,6 @@
 
 #include <headrace/slice.hpp>
 
-#include "interrupt.hpp"
 #include "output_file.hpp"
 #include "printing.hpp"
 #include "run_job.hpp"
@@ -44,7 +43,6 @@ AnyArray equal_parts_of(const AnyArray& array, const Trial& trial) {
 }  // namespace
 
 void run_study(const Request& request, const Request::Study& study) {
-  const std::stop_token stop = stop_on_interrupt();
   if (study.plot) require_destination(*study.plot, svg_format);
   const Lineage origin = request.origin(request);
 
@@ -54,7 +52,8 @@ void run_study(const Request& request, const Request::Study& study) {
     build_job(
         job, request, study.weak ? Lineage{equal_parts_of(origin.array, trial)} : origin,
         [](std::shared_ptr<Sink> sink) { return std::make_shared<Rehearsal>(std::move(sink)); });
-    return last = run_with_progress(trial.runtime, job, request, stop);
+    return last = with_progress(
+               request, [&](const RunOptions& options) { return trial.runtime.run(job, options); });
   };
   const Scaling scaling = measure_scaling(experiment, {request.runtime, study.repeat, study.weak});
 

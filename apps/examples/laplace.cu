@@ -1,3 +1,5 @@
+// A point kernel, written once for GPUs and the CPU: the Laplacian of a smoothed volume.
+
 #include <iostream>
 
 #include <headrace/headrace.hpp>

@@ -58,14 +58,14 @@ std::vector<Entry> entries_in(std::string_view list) {
 
 }  // namespace
 
-Devices open_devices(std::string_view list) {
+Devices open_devices(std::string_view list, int processes) {
   const std::vector<Entry> entries = entries_in(list);
   const auto cpus = static_cast<int>(std::ranges::count(entries, the_cpu, &Entry::ordinal));
   Devices devices;
   for (const auto& [ordinal, shares] : entries) {
     if (std::ssize(devices) + shares > max_devices) refuse_count();
     if (ordinal == the_cpu) {
-      devices.push_back(open_cpu(cpus, cpus < std::ssize(entries)));
+      devices.push_back(open_cpu(cpus * processes, cpus < std::ssize(entries)));
     } else {
       std::ranges::move(open_gpu(ordinal, shares), std::back_inserter(devices));
     }

@@ -43,4 +43,15 @@ Box Grid::operator[](std::int64_t number) const {
   return cell;
 }
 
+std::vector<Box> slabs_of(const Shape& shape, int axis, std::int64_t unit, std::int64_t most) {
+  const std::int64_t units = ceil_div(shape[axis], unit);
+  std::vector<Box> slabs(std::min(most, units), Box::whole(shape));
+  for (std::int64_t i = 0, count = std::ssize(slabs), begin = 0; i < count;
+       begin = slabs[i++].end(axis)) {
+    const std::int64_t share = units / count + (i < units % count ? 1 : 0);
+    slabs[i].set(axis, begin, std::min(begin + share * unit, shape[axis]));
+  }
+  return slabs;
+}
+
 }  // namespace headrace::detail

@@ -31,8 +31,9 @@ class MemorySource final : public Source {
     copy_box(piece, array_, piece.box);
   }
 
-  [[nodiscard]] const std::byte* pinned() const override {
-    return pinning_ ? array_.data : nullptr;
+  [[nodiscard]] std::vector<ConstBlock> pinned(const Box& /*box*/) const override {
+    if (!pinning_) return {};
+    return {array_};
   }
 
  private:
@@ -51,15 +52,25 @@ class MemorySink final : public Sink {
 
   void begin(const Delivery& delivery) override {
     detail::require_view(delivery.dtype, any_rank, array_.dtype, any_rank);
-    require_size(bytes_, delivery.shape, delivery.dtype);
+    if (!is_open_ended(delivery.shape)) require_size(bytes_, delivery.shape, delivery.dtype);
     array_.box = Box::whole(delivery.shape);
+  }
+
+  [[nodiscard]] bool grows() const override { return true; }
+
+  void grow(std::int64_t length) override {
+    array_.box.shape[0] = length;
+    if (array_.bytes() > std::ssize(bytes_)) require_size(bytes_, array_.box.shape, array_.dtype);
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
     copy_box(array_, piece, piece.box);
   }
 
-  [[nodiscard]] std::byte* pinned() override { return pinning_ ? array_.data : nullptr; }
+  [[nodiscard]] std::vector<Block> pinned(const Box& /*box*/) override {
+    if (!pinning_) return {};
+    return {array_};
+  }
 
  private:
   std::span<std::byte> bytes_;

@@ -109,19 +109,12 @@ void select_medians(Chunk& chunk, std::span<const ConstBlock> in, const Block& o
   });
 }
 
-struct SetValue {
-  HEADRACE_HD void operator()(std::int64_t /*only*/) const { *out = value; }
-
-  double* out;
-  double value;
-};
-
 AnyArray median_of_all(Passes& passes, const std::vector<AnyArray>& inputs) {
   const auto middle = passes.compute(percentiles(inputs[0], {50}));
   const AnyArray value = map_blocks(
       {}, DType::float64, {.name = "the median", .runs_on = compiled_for, .shape = Shape{}},
       [middle](Chunk& chunk, std::span<const ConstBlock> /*none*/, const Block& out) {
-        for_each(chunk, 1, SetValue{out.view<double>().data(), middle.get()[0]});
+        put(chunk, out.view<double>().data(), middle.get()[0]);
       });
   return cast(value, real_for(inputs[0].dtype()));
 }

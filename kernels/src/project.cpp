@@ -10,6 +10,7 @@
 #include <headrace/project.hpp>
 #include <headrace/slice.hpp>
 
+#include "across_frames.hpp"
 #include "calc/program.hpp"
 #include "medians.hpp"
 #include "tally.hpp"
@@ -56,23 +57,40 @@ Shape factors_for(const Passes& passes, const AnyArray& array, const std::vector
   return factors;
 }
 
-AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
-                 const std::vector<int>& axes, std::int64_t terms) {
-  Tally tally(array, statistic);
+void join(Tally& tally, int axis, std::int64_t neighbours) {
+  for (; neighbours > 1; neighbours = ceil_div(neighbours, detail::max_fold)) {
+    const std::int64_t factor = std::min(neighbours, detail::max_fold);
+    tally.fold(axis, factor, ceil_div(tally.shape()[axis], factor));
+  }
+}
+
+void join_in_one_pass(Passes& passes, Tally& tally, Statistic statistic,
+                      const std::vector<int>& axes) {
+  for (const int axis : axes) {
+    if (axis > 0) join(tally, axis, tally.shape()[axis]);
+  }
+  if (axes.empty() || axes[0] > 0) return;
+  tally.fold(0, 1, tally.shape()[0]);
+  tally.parts() = kernels::across_frames(passes, tally.parts(), statistic);
+}
+
+void join_in_passes(Passes& passes, Tally& tally, const std::vector<int>& axes) {
   std::vector<std::shared_ptr<const Source>> stored;
   while (true) {
-    Shape factors = factors_for(passes, tally.parts()[0], axes);
-    for (const int axis : axes) {
-      for (; factors[axis] > 1; factors[axis] = ceil_div(factors[axis], detail::max_fold)) {
-        const std::int64_t factor = std::min(factors[axis], detail::max_fold);
-        tally.fold(axis, factor, ceil_div(tally.shape()[axis], factor));
-      }
-    }
+    const Shape factors = factors_for(passes, tally.parts()[0], axes);
+    for (const int axis : axes) join(tally, axis, factors[axis]);
     if (std::ranges::all_of(axes, [&](int axis) { return tally.shape()[axis] == 1; })) break;
     for (const auto& earlier : std::exchange(stored, passes.store(tally.parts())))
       passes.release(earlier);
     tally.parts() = std::vector<AnyArray>(stored.begin(), stored.end());
   }
+}
+
+AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
+                 const std::vector<int>& axes, std::int64_t terms) {
+  Tally tally(array, statistic);
+  passes.is_live(array) ? join_in_one_pass(passes, tally, statistic, axes)
+                        : join_in_passes(passes, tally, axes);
   AnyArray result = std::move(tally).finish(terms);
   for (int dropped = 0; const int axis : axes) result = plane(result, axis - dropped++, 0);
   return result;

@@ -1,14 +1,21 @@
+#include <headrace/detail/network.hpp>
 #include <headrace/runtime.hpp>
 
 #include "execution/engine.hpp"
 
 namespace headrace {
 
-Runtime::Runtime(const RuntimeOptions& options)
-    : Runtime(detail::open_devices(options.devices), options) {}
+Runtime::Runtime(const RuntimeOptions& options) {
+  options.cluster.together([&] {
+    const int processes = detail::ranks_on_these_cores(options.cluster);
+    *this = Runtime(detail::open_devices(options.devices, processes), options);
+  });
+}
 
-Runtime::Runtime(detail::Devices devices, const RuntimeOptions& options)
-    : engine_(std::make_unique<detail::Engine>(std::move(devices), options)) {}
+Runtime::Runtime(detail::Devices devices, const RuntimeOptions& options) {
+  options.cluster.together(
+      [&] { engine_ = std::make_unique<detail::Engine>(std::move(devices), options); });
+}
 
 Runtime::Runtime(Runtime&&) noexcept = default;
 Runtime& Runtime::operator=(Runtime&&) noexcept = default;
@@ -18,8 +25,16 @@ Plan Runtime::plan(const Job& job, const RunOptions& options) const {
   return engine_->plan(job, options);
 }
 
+Plan Runtime::plan(const Feed& feed, const LiveJob& job, const RunOptions& options) const {
+  return engine_->plan(feed, job, options);
+}
+
 Report Runtime::run(const Job& job, const RunOptions& options) {
   return engine_->run(job, options);
+}
+
+Report Runtime::run(const Feed& feed, const LiveJob& job, const RunOptions& options) {
+  return engine_->run(feed, job, options);
 }
 
 }  // namespace headrace

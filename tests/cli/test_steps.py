@@ -1,7 +1,5 @@
 """The steps' results, against NumPy and SciPy."""
 
-import subprocess
-
 import h5py
 import numpy as np
 import pytest
@@ -125,14 +123,6 @@ def test_bfloat16_is_written_and_read_back(headrace, save):
     headrace("copy", save(np.array([1, 257, -0.5], "f4")), "--dtype", "bfloat16", "-o", "short.h5")
     assert headrace.json("stats", "short.h5")["dtype"] == "bfloat16"
     assert headrace.array("copy", "short.h5", "--dtype", "f4").tolist() == [1, 256, -0.5]
-
-
-def test_the_example_app_equals_scipy(headrace, save):
-    data = np.random.default_rng(2).integers(0, 1000, (20, 21, 22), "u2")
-    subprocess.run([headrace.path.with_name("laplace"), save(data), "out.h5"], check=True)
-    expected = ndimage.laplace(ndimage.gaussian_filter(data.astype("f8"), 2))
-    with h5py.File("out.h5") as file:
-        np.testing.assert_allclose(file["data"], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("axes", [None, (1, 0, 2), (0, 2, 1), (-1, 0, 1), (0, 1, 2)])

@@ -16,7 +16,7 @@ TEST_P(CallersMemory, IsReadAndWrittenInBoxesOfAnyStridePinnedOrNot) {
          {Shape{2, 6, 7, 90}, Shape{5, 6, 7, 40}, Shape{5, 1, 3, 90}, Shape{3, 4, 5, 50}}) {
       std::vector<double> out(in.values.size());
       const auto source = memory_source(in.values, in.shape, pin);
-      EXPECT_EQ(source->pinned() != nullptr, pin == Pin::yes && has_gpu());
+      EXPECT_EQ(!source->pinned(Box::whole(source->shape())).empty(), pin == Pin::yes && has_gpu());
       runtime().write(cast<double>(AnyArray(source)), memory_sink(out, pin), in_chunks_of(chunk));
       EXPECT_EQ(out, Dense<double>::counting(in.shape).values) << chunk;
     }
@@ -31,8 +31,8 @@ TEST_P(CallersMemory, SharesAPinningThatContainsItAndUsesSlotsIfOnlyPartlyPinned
   const auto tail = memory_source(values.last(10'000), {10'000}, Pin::yes);
   head.reset();
   const auto whole = memory_source(values, in.shape, Pin::yes);
-  EXPECT_EQ(within->pinned() != nullptr, has_gpu());
-  EXPECT_EQ(whole->pinned(), nullptr);
+  EXPECT_EQ(!within->pinned(Box::whole(within->shape())).empty(), has_gpu());
+  EXPECT_TRUE(whole->pinned(Box::whole(whole->shape())).empty());
   EXPECT_EQ(values_of(runtime(), Array<int>(whole)), in.values);
 }
 

@@ -90,8 +90,9 @@ class DenseSource : public Source {
         storage_(storage) {}
 
   [[nodiscard]] Layout layout() const override { return storage_.layout; }
-  [[nodiscard]] const std::byte* pinned() const override {
-    return storage_.pinned ? bytes() : nullptr;
+  [[nodiscard]] std::vector<ConstBlock> pinned(const Box& /*box*/) const override {
+    if (!storage_.pinned) return {};
+    return {{bytes(), dtype(), Box::whole(shape())}};
   }
   void read(const Block& piece, std::span<std::byte> scratch) const override {
     expect_fair_piece(piece.box, scratch, storage_.layout, shape());
@@ -115,7 +116,10 @@ class DenseSink : public Sink {
   [[nodiscard]] Layout layout(const Shape& /*shape*/, DType /*dtype*/) const override {
     return storage_.layout;
   }
-  [[nodiscard]] std::byte* pinned() override { return storage_.pinned ? bytes() : nullptr; }
+  [[nodiscard]] std::vector<Block> pinned(const Box& /*box*/) override {
+    if (!storage_.pinned) return {};
+    return {{bytes(), dtype_of<T>, Box::whole(dense.shape)}};
+  }
   void begin(const Delivery& delivery) override {
     detail::require_view(delivery.dtype, any_rank, dtype_of<T>, any_rank);
     dense = {delivery.shape, std::vector<T>(delivery.shape.product())};

@@ -8,10 +8,12 @@ CLI::App& add_step(CLI::App& app, Request& request, const std::string& name,
                    const std::string& help, const std::string& example) {
   CLI::App& step = add_command(app, name, help, example);
   if (request.origin) return step;
-  const auto opener = [](const std::string& location) {
+  const auto opener = [&request](const std::string& location) {
+    request.streams = location == "-";
     return [location](const Request& whole) { return open_origin(whole, location); };
   };
-  add_option(step, "SOURCE", "", request.origin, opener, "FILE::DATASET[SLICES]")->required();
+  add_option(step, "SOURCE", "", request.origin, opener, "FILE::DATASET[SLICES], or - with --raw")
+      ->required();
   return step;
 }
 

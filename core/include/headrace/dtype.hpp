@@ -50,10 +50,32 @@ constexpr decltype(auto) dispatch(DType dtype, Visitor&& visitor) {
   return visitor(double{});
 }
 
+/// Two numbers as one element, for a kernel that gives both, as a step of a second-order equation
+/// does. All but the caller's own kernels see an unsigned integer of that width, so the only
+/// constant boundary that means anything is 0.
+template <class T>
+  requires(sizeof(T) <= 4)
+struct alignas(2 * sizeof(T)) Pair {
+  T first;
+  T second;
+};
+
 namespace detail {
 
 template <class T>
+struct Stored {
+  using Type = T;
+};
+
+template <class T>
+struct Stored<Pair<T>> {
+  using Type = std::conditional_t<sizeof(T) == 4, std::uint64_t,
+                                  std::conditional_t<sizeof(T) == 2, std::uint32_t, std::uint16_t>>;
+};
+
+template <class Value>
 constexpr DType find_dtype() {
+  using T = Stored<Value>::Type;
   int candidate = 0;
   const auto is_t = [](auto value) { return std::is_same_v<decltype(value), T>; };
   while (candidate < dtype_count && !dispatch(static_cast<DType>(candidate), is_t)) ++candidate;

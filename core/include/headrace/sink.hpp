@@ -7,11 +7,20 @@
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <headrace/block.hpp>
+#include <headrace/cluster.hpp>
 #include <headrace/layout.hpp>
 
 namespace headrace {
+
+/// The first extent of an array that a sink is given frame by frame.
+inline constexpr std::int64_t open_extent = -1;
+
+inline bool is_open_ended(const Shape& shape) {
+  return shape.rank() > 0 && shape[0] == open_extent;
+}
 
 /// What a run tells a sink as it begins.
 struct Delivery {
@@ -23,6 +32,11 @@ struct Delivery {
   std::filesystem::path folder{};
   /// What `Sink::checkpoint` last gave, if this run goes on from there.
   std::optional<std::string> checkpoint{};
+
+  Cluster cluster{};
+
+  /// With several ranks, the box that each one writes. The last ranks may have none.
+  std::vector<Box> shares{};
 };
 
 /// Where an array's values go. A run calls `begin` and writes each element once, in no set order.
@@ -47,8 +61,9 @@ class Sink {
   /// at once. `scratch` is as a Source is given it.
   virtual void write(const ConstBlock& piece, std::span<std::byte> scratch) = 0;
 
-  /// Room for the whole array, if it is pinned memory. Devices then copy to it and skip `write`.
-  [[nodiscard]] virtual std::byte* pinned() { return nullptr; }
+  /// Blocks in pinned memory that have room for a box between them, if there are such. Devices then
+  /// copy to those and skip `write`.
+  [[nodiscard]] virtual std::vector<Block> pinned(const Box& /*box*/) { return {}; }
 
   /// Does all that is slow or likely to fail, and shows none of it yet.
   virtual void finish() {}
@@ -62,6 +77,19 @@ class Sink {
   /// Makes all pieces that have been written last through a crash. Others are written meanwhile.
   /// @return UTF-8 text, for the `begin` of a later run.
   virtual std::string checkpoint(const std::stop_token& /*stop*/) { return {}; }
+
+  /// Says that the sink takes the results of a Feed. `layout` and `begin` are then given a shape
+  /// that begins with `open_extent`, and pieces may cut storage chunks along that axis.
+  [[nodiscard]] virtual bool grows() const { return false; }
+
+  /// Comes before the frames up to `length` are written. The last call gives the array's length.
+  virtual void grow(std::int64_t /*length*/) {}
+
+  /// Comes as soon as all frames up to `length` are written.
+  virtual void reach(std::int64_t /*length*/) {}
+
+  /// Says that the sink can be one of several, on the ranks of a cluster, which each get a share.
+  [[nodiscard]] virtual bool spans_ranks() const { return false; }
 
  private:
   std::string name_;

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <headrace/block.hpp>
 #include <headrace/layout.hpp>
@@ -35,8 +36,9 @@ class Source {
   /// call's own.
   virtual void read(const Block& piece, std::span<std::byte> scratch) const = 0;
 
-  /// The whole array, if it lies in pinned memory. Devices then copy from it and skip `read`.
-  [[nodiscard]] virtual const std::byte* pinned() const { return nullptr; }
+  /// Blocks in pinned memory that hold a box between them, if there are such. Devices then copy
+  /// from those and skip `read`.
+  [[nodiscard]] virtual std::vector<ConstBlock> pinned(const Box& /*box*/) const { return {}; }
 
   /// Text that differs if the values may. A job is resumed only while it is the same.
   [[nodiscard]] virtual std::string signature() const { return name_; }

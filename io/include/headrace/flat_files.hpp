@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <memory>
 #include <string_view>
+#include <thread>
 
+#include <headrace/feed.hpp>
 #include <headrace/sink.hpp>
 #include <headrace/sink_options.hpp>
 #include <headrace/source.hpp>
@@ -13,7 +15,7 @@ namespace headrace {
 /// What a file of bare elements holds, in row-major order.
 struct RawFormat {
   /// As the first extent, it stands for as many as the file holds.
-  static constexpr std::int64_t any_count = -1;
+  static constexpr std::int64_t any_count = open_extent;
 
   DType dtype;
   Shape shape;
@@ -29,6 +31,25 @@ RawFormat parse_raw_format(std::string_view text);
 /// @throws IoError unless the file has exactly the format's size, UsageError.
 std::shared_ptr<Source> raw_source(const std::filesystem::path& file, const RawFormat& format,
                                    std::string_view slices = "");
+
+/// Bare elements that come through a pipe or a socket, and are read on a thread of its own once a
+/// run asks for them. The first axis counts frames. If they end within one, that is dropped with a
+/// warning.
+class RawStream {
+ public:
+  /// @param descriptor stays open while this lives.
+  /// @throws UsageError if the format has no axis, or empty frames.
+  RawStream(int descriptor, const RawFormat& format, const std::string& name = "the stream");
+  RawStream(const RawStream&) = delete;
+  RawStream& operator=(const RawStream&) = delete;
+  ~RawStream();
+
+  [[nodiscard]] const Feed& feed() const { return feed_; }
+
+ private:
+  Feed feed_;
+  std::jthread reader_;
+};
 
 /// NumPy's format, in either byte order, and in C's or Fortran's order of axes.
 /// @throws IoError, UsageError

@@ -25,7 +25,7 @@ std::shared_ptr<Source> memory_source(std::span<const std::byte> bytes, const Sh
 
 /// Room for a dense row-major array in the caller's memory, which must outlive the sink and not
 /// overlap a source of the same job. A job whose array has another size or type is refused. One
-/// that fails leaves the memory partly written.
+/// that fails leaves the memory partly written, and the results of a Feed may fill only its start.
 std::shared_ptr<Sink> memory_sink(std::span<std::byte> bytes, DType dtype, Pin pin = Pin::no);
 
 /// The same for a vector, array or span. A temporary vector is refused at compile time.

@@ -1,6 +1,7 @@
 #include "flat_sink.hpp"
 
 #include <headrace/detail/file/writer.hpp>
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 #include <headrace/signature.hpp>
 
@@ -21,17 +22,21 @@ class FlatSink final : public Sink {
     if (delivery.dtype == DType::bfloat16)
       throw UsageError("only HDF5 holds bfloat16; convert it with --dtype float32");
     delivery_ = delivery;
+    grown_ = is_open_ended(delivery.shape);
+    if (grown_) delivery_.shape[0] = 0;
     if (delivery.checkpoint) {
       replacement_ = std::make_unique<io::Replacement>(file_.path(), delivery);
     } else {
       replacement_ = std::make_unique<io::Replacement>(file_.path(), delivery.stop);
-      replacement_->hold_elements(
-          delivery, write_frame_(replacement_->file(), delivery.shape, delivery.dtype));
+      replacement_->hold_elements(delivery, grown_ ? detail::page_bytes : write_frame());
     }
     writer_ =
         std::make_unique<detail::Writer>(replacement_->file(), replacement_->elements_offset(),
-                                         size_of(delivery.shape, delivery.dtype));
+                                         size_of(delivery_.shape, delivery.dtype));
   }
+
+  [[nodiscard]] bool grows() const override { return true; }
+  void grow(std::int64_t length) override { delivery_.shape[0] = length; }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
     writer_->write(piece, Box::whole(delivery_.shape));
@@ -47,6 +52,7 @@ class FlatSink final : public Sink {
 
   void finish() override {
     writer_.reset();
+    if (grown_) write_frame();
     file_.settle(*replacement_, delivery_);
   }
 
@@ -58,10 +64,15 @@ class FlatSink final : public Sink {
   }
 
  private:
+  std::int64_t write_frame() {
+    return write_frame_(replacement_->file(), delivery_.shape, delivery_.dtype, grown_);
+  }
+
   WholeFile file_;
   std::string format_;
   WriteFrame write_frame_;
   Delivery delivery_{};
+  bool grown_ = false;
   std::unique_ptr<io::Replacement> replacement_;
   std::unique_ptr<detail::Writer> writer_;
 };

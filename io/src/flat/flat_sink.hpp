@@ -10,9 +10,10 @@
 namespace headrace::flat {
 
 /// Writes all of a new file but an array's elements, and returns where those are to begin.
+/// @param grown says that they are there already, from the second page on.
 /// @throws UsageError if the format cannot hold the array.
-using WriteFrame = std::int64_t (*)(const detail::Descriptor& file, const Shape& shape,
-                                    DType dtype);
+using WriteFrame = std::int64_t (*)(const detail::Descriptor& file, const Shape& shape, DType dtype,
+                                    bool grown);
 
 /// A file that holds an array's elements side by side, in row-major order.
 std::shared_ptr<Sink> flat_sink(const std::filesystem::path& file, const SinkOptions& options,

@@ -87,13 +87,15 @@ Contents contents_of(const detail::Descriptor& file) try {
   throw IoError(limit.what());
 }
 
-std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype) {
+std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype,
+                         bool grown) {
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    size_of(dtype) == 1 ? '|' : '<', detail::short_name(dtype),
                                    fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
   // Elements that start on a page share none between the pieces of two threads.
-  const std::int64_t offset =
-      size_of(shape, dtype) >= MiB ? detail::page_bytes : round_up(std::ssize(header) + 11, 64);
+  const std::int64_t offset = grown || size_of(shape, dtype) >= MiB
+                                  ? detail::page_bytes
+                                  : round_up(std::ssize(header) + 11, 64);
   const std::int64_t length = offset - 10;
   header = fmt::format("{}\x01{}{}{}{:<{}}\n", signature, '\0', static_cast<char>(length % 256),
                        static_cast<char>(length / 256), header, length - 1);

@@ -59,7 +59,8 @@ int sample_format_of(DType dtype) {
   });
 }
 
-std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype) {
+std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype,
+                         bool /*grown*/) {
   if (shape.product() == 0) throw UsageError("a TIFF file cannot hold an empty array");
   const std::int64_t width = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
   const std::int64_t height = shape.rank() > 1 ? shape[shape.rank() - 2] : 1;

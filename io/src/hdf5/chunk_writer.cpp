@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/detail/runs.hpp>
 #include <headrace/error.hpp>
 #include <headrace/signature.hpp>
@@ -38,6 +39,14 @@ std::int64_t encoder_bytes(const Compression& compression, std::int64_t plain_by
       most);
 }
 
+/// Stands for an array that grows, where only the grid of its storage chunks matters.
+Shape at_its_longest(Shape shape) {
+  if (!is_open_ended(shape)) return shape;
+  shape[0] = 1;
+  shape[0] = (std::int64_t{1} << 53) / std::max<std::int64_t>(shape.product(), 1);
+  return shape;
+}
+
 Shape checked_storage_chunk(const Shape& asked, const Shape& shape) {
   const bool positive = std::ranges::all_of(asked, [](std::int64_t extent) { return extent > 0; });
   if (positive && asked.rank() == shape.rank())
@@ -48,9 +57,12 @@ Shape checked_storage_chunk(const Shape& asked, const Shape& shape) {
 
 }  // namespace
 
-Layout layout_for(const Shape& shape, DType dtype, const SinkOptions& options) {
+Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options) {
   const auto& asked = options.storage_chunk;
-  if (!asked && options.compression.method == Compression::Method::none) return {};
+  const bool grows = is_open_ended(array);
+  if (!asked && !grows && options.compression.method == Compression::Method::none) return {};
+  const Shape shape = at_its_longest(array);
+  if (grows && shape.product() == 0) throw UsageError("an array that grows has no empty frames");
   if (shape.product() == 0) return {};
   const Shape unit =
       asked ? checked_storage_chunk(*asked, shape)
@@ -62,8 +74,13 @@ Layout layout_for(const Shape& shape, DType dtype, const SinkOptions& options) {
                                  to_string(unit), format_bytes(bytes),
                                  format_bytes(max_storage_chunk_bytes)));
   }
+  // A pass may leave one layer of storage chunks unfinished while it finishes another.
+  Shape layers = shape;
+  layers[0] = grows && unit[0] > 1 ? 2 * unit[0] : 0;
+  for (int axis = 1; axis < unit.rank(); ++axis) layers[axis] = round_up(shape[axis], unit[axis]);
   return {.storage_chunk = unit,
           .decoded_whole = true,
+          .host_bytes = size_of(layers, dtype),
           .scratch_bytes =
               codecs::Pipeline::scratch_bytes(bytes) + encoder_bytes(options.compression, bytes)};
 }
@@ -80,23 +97,40 @@ ChunkWriter::ChunkWriter(const Draft& draft, Handle dataset, const Delivery& del
     : draft_(draft),
       dataset_(std::move(dataset)),
       unit_(dataset_.storage_chunk),
-      storage_chunks_(Box::whole(delivery.shape), unit_),
+      shape_(at_its_longest(delivery.shape)),
+      storage_chunks_(Box::whole(shape_), unit_),
       pipeline_(dataset_.filters, dataset_.storage_chunk_bytes()),
       spool_(delivery.folder.empty() ? nullptr : std::make_unique<detail::Spool>(delivery)) {}
 
 void ChunkWriter::write(const ConstBlock& piece, std::span<std::byte> scratch) {
-  const detail::Grid parts(piece.box, unit_);
+  const detail::Grid parts(piece.box, unit_, Index::filled(unit_.rank(), 0));
   for (std::int64_t i = 0; i < parts.size(); ++i) {
     const Box part = parts[i];
     Index position = part.origin;
     for (int axis = 0; axis < position.rank(); ++axis) position[axis] /= unit_[axis];
     const std::int64_t number = storage_chunks_.number_of(position);
-    const codecs::Bytes stored = pipeline_.encode(gathered(piece, part, scratch), scratch);
-    spool_ ? spool_->append(number, stored) : store(number, stored);
+    if (part == storage_chunks_[number]) {
+      encode(number, gathered(piece, part, scratch), scratch);
+    } else if (const auto whole = add_to_unfinished(number, piece, part); !whole.empty()) {
+      encode(number, whole, scratch);
+    }
   }
 }
 
+void ChunkWriter::grow(std::int64_t length) {
+  std::vector<hsize_t> extents = dimensions(shape_);
+  extents[0] = length;
+  const Lock lock;
+  check(H5Dset_extent(dataset_.handle, extents.data()), "extend the dataset");
+}
+
 void ChunkWriter::close() {
+  if (!unfinished_.empty()) {
+    const std::int64_t bytes = codecs::Pipeline::scratch_bytes(dataset_.storage_chunk_bytes());
+    const detail::Allocation scratch = detail::allocate_pages(bytes);
+    for (const auto& [number, last] : unfinished_)
+      encode(number, last.bytes, {scratch.get(), scratch.get() + bytes});
+  }
   if (spool_) {
     spool_->replay(storage_chunks_.size(), codecs::room_for(dataset_.storage_chunk_bytes()),
                    std::bind_front(&ChunkWriter::store, this));
@@ -105,6 +139,23 @@ void ChunkWriter::close() {
   }
   const Lock lock;
   dataset_.handle.close("write the dataset");
+}
+
+std::vector<std::byte> ChunkWriter::add_to_unfinished(std::int64_t number, const ConstBlock& piece,
+                                                      const Box& part) {
+  const Box whole = storage_chunks_[number];
+  const std::scoped_lock lock(unfinished_mutex_);
+  Unfinished& unfinished = unfinished_[number];
+  unfinished.bytes.resize(dataset_.storage_chunk_bytes());
+  copy_box({unfinished.bytes.data(), piece.dtype, {whole.origin, unit_}}, piece, part);
+  unfinished.elements += part.size();
+  if (unfinished.elements < whole.size()) return {};
+  return std::move(unfinished_.extract(number).mapped().bytes);
+}
+
+void ChunkWriter::encode(std::int64_t number, codecs::Bytes plain, std::span<std::byte> scratch) {
+  const codecs::Bytes stored = pipeline_.encode(plain, scratch);
+  spool_ ? spool_->append(number, stored) : store(number, stored);
 }
 
 void ChunkWriter::store(std::int64_t number, codecs::Bytes stored) {

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <span>
+#include <vector>
 
 #include <headrace/block.hpp>
 #include <headrace/detail/file/spool.hpp>
@@ -14,9 +17,9 @@
 namespace headrace::hdf5 {
 
 /// How a dataset would be stored: in the storage chunks that are asked for, in those that suit its
-/// compression, or else contiguously, as a scalar or an empty one always is.
+/// compression or its growth, or else contiguously, as a scalar or an empty one always is.
 /// @throws UsageError
-Layout layout_for(const Shape& shape, DType dtype, const SinkOptions& options);
+Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options);
 
 /// What of the options decides how a dataset is stored.
 std::string signature_of_storage(const SinkOptions& options);
@@ -29,13 +32,25 @@ class ChunkWriter {
   /// The Lock is held. The draft outlives the writer, and stays open.
   ChunkWriter(const Draft& draft, Handle dataset, const Delivery& delivery);
 
-  /// The piece is made of whole storage chunks, cut at the array's edges.
+  /// The piece is made of whole storage chunks, cut at the array's edges and where it has grown.
   void write(const ConstBlock& piece, std::span<std::byte> scratch);
+
+  void grow(std::int64_t length);
 
   std::string checkpoint(const std::stop_token& stop) { return spool_->checkpoint(stop); }
   void close();
 
  private:
+  /// A storage chunk of an array that grows, which waits for more frames.
+  struct Unfinished {
+    std::vector<std::byte> bytes;
+    std::int64_t elements = 0;
+  };
+
+  /// @return the storage chunk if it is now whole, and otherwise nothing.
+  std::vector<std::byte> add_to_unfinished(std::int64_t number, const ConstBlock& piece,
+                                           const Box& part);
+  void encode(std::int64_t number, codecs::Bytes plain, std::span<std::byte> scratch);
   void store(std::int64_t number, codecs::Bytes stored);
 
   /// A storage chunk in one run of bytes, padded with zeros past the array's edges.
@@ -45,10 +60,13 @@ class ChunkWriter {
   const Draft& draft_;
   Dataset dataset_;
   Shape unit_;
+  Shape shape_;
   detail::Grid storage_chunks_;
   codecs::Pipeline pipeline_;
   std::unique_ptr<detail::Spool> spool_;
   std::int64_t written_chunks_ = 0;  ///< Guarded by the Lock.
+  std::mutex unfinished_mutex_;
+  std::map<std::int64_t, Unfinished> unfinished_;
 };
 
 }  // namespace headrace::hdf5

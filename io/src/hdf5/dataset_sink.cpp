@@ -28,7 +28,8 @@ class DatasetSink final : public Sink {
     const Lock lock;
     if (chunked) {
       Handle dataset = create(unit);
-      if (options_.compression.method == Compression::Method::none)
+      if (options_.compression.method == Compression::Method::none &&
+          !is_open_ended(delivery.shape))
         draft_->replacement().reserve(size_of(delivery.shape, delivery.dtype));
       chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset), delivery);
       return;
@@ -47,6 +48,8 @@ class DatasetSink final : public Sink {
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     chunks_ ? chunks_->write(piece, scratch) : elements_->write(piece, Box::whole(delivery_.shape));
   }
+
+  void grow(std::int64_t length) override { chunks_->grow(length); }
 
   [[nodiscard]] std::optional<std::string> signature() const override {
     return destination_.signature() + signature_of_storage(options_);

@@ -39,7 +39,10 @@ void Draft::close() {
 
 Handle Draft::create(const std::string& name, hid_t type, const Shape& shape,
                      hid_t creation) const {
-  const Handle space(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr),
+  std::vector<hsize_t> extents = dimensions(shape);
+  std::vector<hsize_t> most = extents;
+  if (is_open_ended(shape)) std::tie(extents[0], most[0]) = std::pair(0, H5S_UNLIMITED);
+  const Handle space(H5Screate_simple(shape.rank(), extents.data(), most.data()),
                      "create a dataset");
   return {H5Dcreate2(file_, name.c_str(), type, space, link_properties(), creation, H5P_DEFAULT),
           "create a dataset"};

@@ -29,8 +29,10 @@ std::vector<std::string> mapped_files(hid_t file, const std::string& name) {
 
 }  // namespace
 
-std::vector<fs::path> new_shard_names(const fs::path& master, std::int64_t count) {
-  const std::string token = fmt::format("{:08x}", std::random_device{}());
+std::string new_shard_token() { return fmt::format("{:08x}", std::random_device{}()); }
+
+std::vector<fs::path> shard_names(const fs::path& master, std::string_view token,
+                                  std::size_t count) {
   std::vector<fs::path> paths(count);
   for (std::size_t i = 0; i < paths.size(); ++i)
     paths[i] = master.parent_path() / shard_name(master, token, i);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <headrace/detail/grid.hpp>
 #include <headrace/detail/text.hpp>
 #include <headrace/hdf5.hpp>
 
@@ -19,21 +20,14 @@ constexpr const char* action = "create the virtual dataset";
 constexpr const char* name_in_shard = "/data";
 
 /// Slabs across the first axis that is longer than 1, so that each is one run of any piece.
-std::vector<Box> slabs_of(const Shape& shape, const Shape& storage_chunk, std::int64_t most) {
+std::vector<Box> slabs_for(const Shape& shape, const Shape& storage_chunk, std::int64_t most) {
   int axis = 0;
   while (axis + 1 < shape.rank() && shape[axis] == 1) ++axis;
-  const std::int64_t unit = storage_chunk.rank() > 0 ? storage_chunk[axis] : 1;
-  const std::int64_t units = ceil_div(shape[axis], unit);
-  std::vector<Box> slabs(std::min(most, units), Box::whole(shape));
-  for (std::int64_t i = 0, count = std::ssize(slabs), begin = 0; i < count;
-       begin = slabs[i++].end(axis)) {
-    const std::int64_t share = units / count + (i < units % count ? 1 : 0);
-    slabs[i].set(axis, begin, std::min(begin + share * unit, shape[axis]));
-  }
-  return slabs;
+  return detail::slabs_of(shape, axis, storage_chunk.rank() > 0 ? storage_chunk[axis] : 1, most);
 }
 
-/// The shards get their names first, and mean nothing until the master has its own.
+/// The shards get their names first, and mean nothing until the master has its own. In a cluster
+/// each rank writes one shard, and the first writes the master.
 class ShardedSink final : public Sink {
  public:
   ShardedSink(std::string name, Destination destination, SinkOptions options)
@@ -46,25 +40,32 @@ class ShardedSink final : public Sink {
   void begin(const Delivery& delivery) override {
     delivery_ = delivery;
     const Shape& shape = delivery.shape;
-    if (shape.rank() == 0 || shape.product() == 0) {
-      shards_.push_back({Box::whole(shape), {}, dataset_sink(name(), destination_, options_)});
-      return shards_[0].sink->begin(delivery_of(0));
+    const Cluster& cluster = delivery.cluster;
+    if (cluster.size() > 1 && options_.shards.value_or(cluster.size()) != cluster.size())
+      throw UsageError("each rank writes one shard; leave out --shards");
+    if ((!options_.shards && cluster.size() == 1) || shape.rank() == 0 || shape.product() == 0) {
+      if (cluster.rank() > 0) return;
+      own_.push_back({0, dataset_sink(name(), destination_, options_)});
+      return own_[0].sink->begin(delivery);
     }
+
     const Shape unit = layout(shape, delivery.dtype).storage_chunk;
     SinkOptions each{.sync = options_.sync || fs::exists(destination_.file()),
                      .compression = options_.compression};
     if (unit.rank() > 0) each.storage_chunk = unit;
-
-    const std::vector<Box> slabs = slabs_of(shape, unit, options_.shards.value_or(1));
-    for (const fs::path& file : new_shard_names(destination_.file(), std::ssize(slabs))) {
-      const std::size_t number = shards_.size();
-      shards_.push_back({slabs[number], file, hdf5_sink(file, name_in_shard, each)});
-      shards_.back().sink->begin(delivery_of(number));
+    slabs_ =
+        cluster.size() > 1 ? delivery.shares : slabs_for(shape, unit, options_.shards.value_or(1));
+    files_ = shard_names(destination_.file(), cluster.gather(new_shard_token())[0], slabs_.size());
+    for (std::size_t shard = cluster.rank(); shard < slabs_.size(); shard += cluster.size()) {
+      own_.push_back({shard, hdf5_sink(files_[shard], name_in_shard, each)});
+      own_.back().sink->begin(delivery_of(shard));
     }
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
-    for (const auto& [slab, file, sink] : shards_) {
+    if (slabs_.empty()) return own_[0].sink->write(piece, scratch);
+    for (const auto& [shard, sink] : own_) {
+      const Box& slab = slabs_[shard];
       Box part = intersection(piece.box, slab);
       if (part.empty()) continue;
       const std::byte* data = piece.address_of(part.origin);
@@ -73,6 +74,10 @@ class ShardedSink final : public Sink {
     }
   }
 
+  [[nodiscard]] bool grows() const override { return !options_.shards; }
+  void grow(std::int64_t length) override { own_[0].sink->grow(length); }
+  [[nodiscard]] bool spans_ranks() const override { return true; }
+
   [[nodiscard]] std::optional<std::string> signature() const override {
     return destination_.signature() + signature_of_storage(options_);
   }
@@ -80,49 +85,73 @@ class ShardedSink final : public Sink {
   /// A line for each shard.
   std::string checkpoint(const std::stop_token& stop) override {
     std::string lines;
-    for (const Shard& shard : shards_) lines += shard.sink->checkpoint(stop) + '\n';
+    for (const Own& own : own_) lines += (own.shard > 0 ? "\n" : "") + own.sink->checkpoint(stop);
     return lines;
   }
 
   void finish() override {
-    for (const Shard& shard : shards_) shard.sink->finish();
-    if (!shards_[0].file.empty()) master_ = finished_master();
+    for (const Own& own : own_) own.sink->finish();
+    if (!slabs_.empty() && delivery_.cluster.rank() == 0) master_ = finished_master();
   }
 
   void commit() override {
-    for (const Shard& shard : shards_) shard.sink->commit();
-    if (master_) {
-      destination_.install(
-          [&]() -> Draft& {
-            if (master_->replacement().is_stale()) master_ = finished_master();
-            return *master_;
-          },
-          io::must_sync(options_.sync, delivery_), delivery_.stop);
-    }
-    shards_.clear();
-    master_.reset();
+    for (const Own& own : own_) own.sink->commit();
+    if (!slabs_.empty()) name_master();
+    forget();
   }
 
   void abandon() noexcept override {
-    // Syncing the folder may fail after the master has its name.
-    if (master_ && master_->replacement().installed()) shards_.clear();
-    master_.reset();
-    for (std::error_code ignored; const Shard& shard : shards_) {
-      shard.sink->abandon();
-      fs::remove(shard.file, ignored);
+    for (std::error_code ignored; const auto& [shard, sink] : own_) {
+      sink->abandon();
+      if (!files_.empty()) fs::remove(files_[shard], ignored);
     }
-    shards_.clear();
+    forget();
   }
 
  private:
-  struct Shard {
-    Box slab;
-    fs::path file;  ///< Empty for a scalar or an empty array, which the destination holds itself.
+  struct Own {
+    std::size_t shard;
     std::shared_ptr<Sink> sink;
   };
 
+  void forget() {
+    master_.reset();
+    own_.clear();
+    slabs_.clear();
+    files_.clear();
+    delivery_ = {};
+  }
+
+  void name_master() {
+    const Cluster cluster = delivery_.cluster;
+    cluster.gather();
+    std::exception_ptr error;
+    try {
+      if (master_) install_master();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    // Syncing the folder may fail after the master has its name, and the shards must then stay.
+    if (master_ && master_->replacement().installed()) files_.clear();
+    cluster.gather(files_.empty() ? "named" : "")[0].empty() ? abandon() : forget();
+    if (error) std::rethrow_exception(error);
+  }
+
+  void install_master() {
+    for (const fs::path& file : files_) {
+      if (!fs::exists(file))
+        throw IoError(file.string() + " is out of sight; all ranks must share the folder");
+    }
+    destination_.install(
+        [&]() -> Draft& {
+          if (master_->replacement().is_stale()) master_ = finished_master();
+          return *master_;
+        },
+        io::must_sync(options_.sync, delivery_), delivery_.stop);
+  }
+
   [[nodiscard]] Delivery delivery_of(std::size_t shard) const {
-    Delivery own{shards_[shard].slab.shape, delivery_.dtype, delivery_.stop};
+    Delivery own{slabs_[shard].shape, delivery_.dtype, delivery_.stop};
     if (delivery_.folder.empty()) return own;
     own.folder = delivery_.folder / std::to_string(shard);
     fs::create_directory(own.folder);
@@ -138,13 +167,14 @@ class ShardedSink final : public Sink {
       return Handle(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr), action);
     };
     const Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
-    for (const auto& [slab, file, sink] : shards_) {
+    for (std::size_t shard = 0; shard < slabs_.size(); ++shard) {
+      const Box& slab = slabs_[shard];
       const Handle place = space_of(delivery_.shape);
       check(H5Sselect_hyperslab(place, H5S_SELECT_SET, dimensions(slab.origin).data(), nullptr,
                                 dimensions(Shape::filled(slab.rank(), 1)).data(),
                                 dimensions(slab.shape).data()),
             action);
-      check(H5Pset_virtual(creation, place, escaped_for_mapping(file.filename()).c_str(),
+      check(H5Pset_virtual(creation, place, escaped_for_mapping(files_[shard].filename()).c_str(),
                            name_in_shard, space_of(slab.shape)),
             action);
     }
@@ -160,7 +190,9 @@ class ShardedSink final : public Sink {
   Destination destination_;
   SinkOptions options_;
   Delivery delivery_{};
-  std::vector<Shard> shards_;
+  std::vector<Box> slabs_;  ///< Empty if the destination holds the values itself.
+  std::vector<fs::path> files_;
+  std::vector<Own> own_;
   std::unique_ptr<Draft> master_;
 };
 

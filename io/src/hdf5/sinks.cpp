@@ -25,8 +25,7 @@ std::shared_ptr<Sink> hdf5_sink(const std::filesystem::path& file, const std::st
       throw UsageError(
           fmt::format("a dataset has 1 to {} shards, not {}", max_shards, *options.shards));
     }
-    const auto make = options.shards ? hdf5::sharded_sink : hdf5::dataset_sink;
-    return make(location, {file, dataset, options.force}, options);
+    return hdf5::sharded_sink(location, {file, dataset, options.force}, options);
   } catch (Error& error) {
     error.locate(location);
     throw;

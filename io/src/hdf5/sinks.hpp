@@ -13,7 +13,8 @@ namespace headrace::hdf5 {
 /// A dataset that holds its own values.
 std::shared_ptr<Sink> dataset_sink(std::string name, Destination destination, SinkOptions options);
 
-/// A virtual dataset, and the files that hold its values.
+/// A virtual dataset and the files that hold its values, if the options ask for shards or there are
+/// several ranks. Otherwise it is a `dataset_sink`.
 std::shared_ptr<Sink> sharded_sink(std::string name, Destination destination, SinkOptions options);
 
 }  // namespace headrace::hdf5

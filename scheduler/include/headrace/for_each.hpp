@@ -10,6 +10,14 @@ namespace detail {
 
 inline constexpr int for_each_threads = 256;
 
+template <class T>
+struct Put {
+  HEADRACE_HD void operator()(std::int64_t /*only*/) const { *place = value; }
+
+  T* place;
+  T value;
+};
+
 #ifdef __CUDACC__
 template <class Body>
 __global__ void __launch_bounds__(for_each_threads)
@@ -41,6 +49,12 @@ void for_each(Chunk& chunk, std::int64_t count, const Body& body) {
     const Body local = body;
     for (std::int64_t i = begin; i < end; ++i) local(i);
   });
+}
+
+/// Sets one value in the device's memory, in turn with the chunk's other work.
+template <class T>
+void put(Chunk& chunk, T* place, const std::type_identity_t<T>& value) {
+  headrace::for_each(chunk, 1, detail::Put<T>{place, value});
 }
 
 }  // namespace HEADRACE_COMPILER

@@ -61,4 +61,10 @@ class Job {
   std::vector<detail::Target> targets_;
 };
 
+/// Adds to a job what is wanted of a Feed's frames. It is called as the run begins, with a first
+/// extent that stands for no end, and again with the true one once the feed is closed. Both calls
+/// add the same results in the same order. The first one's sinks are written, and the second one's
+/// `Result`s are filled.
+using LiveJob = std::function<void(Job& job, const AnyArray& frames)>;
+
 }  // namespace headrace

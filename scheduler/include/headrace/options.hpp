@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 
+#include <headrace/cluster.hpp>
 #include <headrace/index.hpp>
 
 namespace headrace {
@@ -44,6 +45,10 @@ struct RuntimeOptions {
   std::optional<std::filesystem::path> scratch{};
   Exchange exchange{Exchange::automatic};
   Decode decode{Decode::automatic};
+
+  /// The ranks that share every job, of which each makes a runtime and gives it the same jobs.
+  /// Those on one machine deal out its GPUs and cores, and divide its default budgets.
+  Cluster cluster{};
 };
 
 /// What a device does at once. Less than `both_ways` serves only to measure what overlap is worth.
@@ -53,7 +58,7 @@ enum class Overlap : std::uint8_t {
   both_ways,  ///< Kernels beside an upload and a download.
 };
 
-/// The totals are the most that the run may do, or 0 if an iteration has no limit.
+/// The totals are the most that the run may do, or 0 if an iteration or a feed has no limit.
 struct Progress {
   std::int64_t chunks_done;
   std::int64_t chunks;

@@ -23,8 +23,13 @@ class Passes {
   /// The smallest box in which an array is read without waste.
   [[nodiscard]] virtual Shape grain_of(const AnyArray& array) const = 0;
 
+  /// Whether an array is made from the frames of a Feed. Only one pass can read those, and it can
+  /// store nothing.
+  [[nodiscard]] virtual bool is_live(const AnyArray& array) const = 0;
+
   /// Keeps arrays in host memory or, past that budget, in scratch files. Those of one shape share a
-  /// pass. They can be read once that has run, and until the job ends.
+  /// pass. They can be read once that has run, and until the job ends. In a cluster each rank holds
+  /// a share, so they can be read only as the inputs of steps.
   virtual std::vector<std::shared_ptr<const Source>> store(const std::vector<AnyArray>& arrays) = 0;
 
   /// The same, spread over the devices. If they lack the room it adds no pass, and returns null.

@@ -28,6 +28,7 @@ struct Plan {
     std::int64_t exchange_bytes = 0;  ///< For each of those steps.
     std::int64_t times = 1;           ///< How often it runs, or 0 if that has no limit.
     bool may_end_early = false;       ///< Whether a test decides that.
+    bool live = false;  ///< Whether it runs as frames arrive. `shape` is the most for one time.
   };
 
   std::vector<Pass> passes;
@@ -38,6 +39,7 @@ struct Plan {
   std::int64_t pinned_bytes = 0;
   std::int64_t scratch_bytes = 0;
   int threads = 0;
+  int ranks = 1;  ///< With several, all else is this rank's.
 };
 
 std::ostream& operator<<(std::ostream& out, const Plan& plan);

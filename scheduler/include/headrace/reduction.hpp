@@ -38,7 +38,7 @@ struct Reducer {
   std::function<Partial(const Partial&, const Partial&)> merge;
 };
 
-NodePtr partials_of(const AnyArray& input, std::int64_t bytes, ReduceOptions options,
+NodePtr partials_of(const std::vector<AnyArray>& inputs, std::int64_t bytes, ReduceOptions options,
                     BlockKernel kernel);
 
 Target target_of(const Reducer& reducer, std::function<void(const Reducer::Partial&)> deliver);
@@ -81,19 +81,21 @@ class Reduction {
   std::function<detail::Target(Deliver)> target_;
 };
 
-/// Reduces each chunk to `count` values with `kernel(Chunk&, const ConstBlock&, T* results)`, where
-/// `results` is in the device's memory, and then each of those with `merge(T, T)` on the host, in
-/// an order that the plan fixes. An empty array gives `identity` for each.
+/// Reduces each chunk of arrays that are broadcast together to `count` values, with
+/// `kernel(Chunk&, std::span<const ConstBlock>, T* results)`, where `results` is in the device's
+/// memory, and then each of those with `merge(T, T)` on the host, in an order that the plan fixes.
+/// An empty array gives `identity` for each.
 template <class T, class Kernel, class Merge>
-Reduction<std::vector<T>> reduce_chunks(const AnyArray& input, std::size_t count, T identity,
-                                        ReduceOptions options, Kernel kernel, Merge merge) {
+Reduction<std::vector<T>> reduce_blocks(const std::vector<AnyArray>& inputs, std::size_t count,
+                                        T identity, ReduceOptions options, Kernel kernel,
+                                        Merge merge) {
   static_assert(std::is_trivially_copyable_v<T>, "partial results are copied from the device");
   using Partial = detail::Reducer::Partial;
   detail::Reducer reducer{
-      detail::partials_of(input, count * sizeof(T), std::move(options),
+      detail::partials_of(inputs, count * sizeof(T), std::move(options),
                           [kernel = std::move(kernel)](Chunk& chunk, std::span<const ConstBlock> in,
                                                        const Block& out) {
-                            kernel(chunk, in[0], reinterpret_cast<T*>(out.data));
+                            kernel(chunk, in, reinterpret_cast<T*>(out.data));
                           }),
       Partial(count * sizeof(T)), [count, identity, merge](Partial a, const Partial& b) {
         for (std::size_t i = 0; i < count; ++i) {
@@ -111,6 +113,18 @@ Reduction<std::vector<T>> reduce_chunks(const AnyArray& input, std::size_t count
       deliver(std::move(values));
     });
   });
+}
+
+/// The same for one array, with `kernel(Chunk&, const ConstBlock&, T* results)`.
+template <class T, class Kernel, class Merge>
+Reduction<std::vector<T>> reduce_chunks(const AnyArray& input, std::size_t count, T identity,
+                                        ReduceOptions options, Kernel kernel, Merge merge) {
+  return reduce_blocks(
+      {input}, count, identity, std::move(options),
+      [kernel = std::move(kernel)](Chunk& chunk, std::span<const ConstBlock> in, T* results) {
+        kernel(chunk, in[0], results);
+      },
+      std::move(merge));
 }
 
 /// The same for one value.

@@ -74,6 +74,12 @@ struct Report : Timing {
   std::int64_t exchange_bytes = 0;  ///< Sent from one device to another.
   std::int64_t array_bytes = 0;     ///< Of each result's largest array, which rates are given for.
   std::int64_t peak_host_bytes = 0;
+  int ranks = 1;  ///< Counts are of all of them, peaks the highest, and times this one's.
+
+  std::int64_t frames = 0;  ///< That came from a Feed.
+  /// From a frame's push until the results that it completes are written.
+  double mean_delay_seconds = 0;
+  double max_delay_seconds = 0;
   std::vector<Device> devices;
   std::vector<Traffic> exchanges;
   std::vector<Timing> pass_timings;  ///< For each pass of the plan that ran, over all its times.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include <headrace/feed.hpp>
 #include <headrace/job.hpp>
 #include <headrace/options.hpp>
 #include <headrace/plan.hpp>
@@ -34,6 +35,14 @@ class Runtime {
   /// @throws what `plan` does, or the first Error of any thread, after all have stopped and the
   /// sinks are abandoned. The runtime stays usable. JournalError if it cannot be resumed as asked.
   Report run(const Job& job, const RunOptions& options = {});
+
+  /// The same for frames that are yet to come. Each result is written as soon as the frames that it
+  /// needs are there, and the run ends once the feed is closed.
+  /// @throws UsageError too, before any frame is taken, if the job needs them twice or out of
+  /// order.
+  [[nodiscard]] Plan plan(const Feed& feed, const LiveJob& job,
+                          const RunOptions& options = {}) const;
+  Report run(const Feed& feed, const LiveJob& job, const RunOptions& options = {});
 
   /// Runs a job of one array.
   Report write(const AnyArray& array, std::shared_ptr<Sink> sink, const RunOptions& options = {}) {

@@ -7,7 +7,10 @@
 
 #include <headrace/units.hpp>
 
+#include "live/follow.hpp"
+#include "live/live_plan.hpp"
 #include "phase_run.hpp"
+#include "ranks.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -23,7 +26,8 @@ Progress totals_of(const JobPlan& plan, Journal& journal) {
         const double left =
             phase.gives_results ? static_cast<double>(journal.ledger_of(*pass).left().size()) : all;
         chunks += static_cast<double>(times) * left;
-        bytes += static_cast<double>(times) * pass->graph.weight() * (left < all ? left / all : 1);
+        bytes += static_cast<double>(times) * pass->graph.weight() * pass->graph.fraction() *
+                 (left < all ? left / all : 1);
       } else if (phase.generations) {
         const Store& state = *phase.generations->current;
         bytes += static_cast<double>(times * std::get<Sweep>(task.work).steps) *
@@ -66,33 +70,102 @@ std::vector<std::string> Engine::start() {
 
 Plan Engine::plan(const Job& job, const RunOptions& options) {
   const std::scoped_lock turn(turn_);
-  return plan_job(job.targets(), resources_, options).summary(resources_);
+  Plan plan;
+  resources_.cluster.together([&] {
+    require_one_job(resources_.cluster, job.targets(), options);
+    plan = plan_job(job.targets(), resources_, options).summary(resources_);
+  });
+  return plan;
+}
+
+Plan Engine::plan(const Feed& feed, const LiveJob& job, const RunOptions& options) {
+  const std::scoped_lock turn(turn_);
+  const LivePlan live(feed, job, resources_, options);
+  Plan plan = live.plan().summary(resources_);
+  if (live.may_pin()) plan.pinned_bytes += live.source().layout().host_bytes;
+  return plan;
 }
 
 Report Engine::run(const Job& job, const RunOptions& options) {
-  const std::scoped_lock turn(turn_);
-  const auto called = Clock::now();
-  warnings_.get();
-  const auto started = Clock::now();
+  return take_turn([&](Clock::time_point start) {
+    require_one_job(resources_.cluster, job.targets(), options);
+    InputWatch inputs(job.targets());
+    Journal journal(job.targets(), options);
+    const JobPlan& plan = journal.plan(resources_, options);
+    Recorder recorder(blank_report(plan, resources_.devices), totals_of(plan, journal), start,
+                      options);
+    warn_of(plan, journal, recorder);
+    const std::int64_t steps = execute(plan, inputs, journal, recorder, options);
+    Report report = std::move(recorder).finish();
+    report.steps = steps;
+    journal.close(report);
+    return report;
+  });
+}
 
-  for (const auto& meter : resources_.device_meters) meter->take_peak();
-  InputWatch inputs(job.targets());
-  Journal journal(job, options);
-  const JobPlan& plan = journal.plan(resources_, options);
-  Report report = execute(plan, inputs, journal, options, started);
-  journal.close(report);
-  report.startup_seconds = std::chrono::duration<double>(started - called).count();
-  for (const Station& station : stations_) {
-    report.devices[station.number].peak_bytes =
-        resources_.device_meters[station.number]->take_peak();
-  }
+Report Engine::run(const Feed& feed, const LiveJob& job, const RunOptions& options) {
+  FrameRing& ring = *feed.ring();
+  ring.begin_run();
+  const std::unique_ptr<FrameRing, void (*)(FrameRing*)> ends_run(
+      &ring, [](FrameRing* used) { used->end_run(); });
+  return take_turn([&](Clock::time_point start) {
+    LivePlan live(feed, job, resources_, options);
+    InputWatch inputs(live.targets());
+    Journal nothing_kept({}, options);
+    Recorder recorder(blank_report(live.plan(), resources_.devices), {}, start, options);
+    warn_of(live.plan(), nothing_kept, recorder);
+    const std::vector<Pinning> pinnings = live.open_ring(recorder);
+
+    FeedSource::Ending ending{};
+    on_devices(inputs, recorder, options, [&](const RunContext& run) {
+      run_phases(live.plan(), live.preparation(), run, OpenSinks({}), nothing_kept);
+      if (run.failure) return;
+      ending = follow_feed(run, ring, live.pass(), live.plan().crew, options);
+    });
+    inputs.verify();
+    for (const std::string& warning : ring.warnings()) recorder.warn(warning);
+
+    const std::vector<Target> targets = live.build_ending(ending);
+    InputWatch last_inputs(targets);
+    Journal journal(targets, options);
+    const JobPlan& plan = journal.plan(resources_, options);
+    live.hand_over(plan);
+    const std::int64_t steps = execute(plan, last_inputs, journal, recorder, options);
+
+    Report report = std::move(recorder).finish();
+    report.steps = steps;
+    report.frames = ending.frames;
+    report.array_bytes = ending.frames * ring.frame_bytes();
+    report.peak_host_bytes = std::max(report.peak_host_bytes, plan.host_bytes);
+    ring.note_processed(ending.frames);
+    const auto [mean, most] = ring.delays();
+    report.mean_delay_seconds = mean;
+    report.max_delay_seconds = most;
+    return report;
+  });
+}
+
+Report Engine::take_turn(const std::function<Report(Clock::time_point)>& body) {
+  const std::scoped_lock turn(turn_);
+  Report report;
+  resources_.cluster.together([&] {
+    const auto called = Clock::now();
+    warnings_.get();
+    const auto started = Clock::now();
+    for (const auto& meter : resources_.device_meters) meter->take_peak();
+
+    report = body(started);
+    report.startup_seconds = std::chrono::duration<double>(started - called).count();
+    for (const Station& station : stations_) {
+      report.devices[station.number].peak_bytes =
+          resources_.device_meters[station.number]->take_peak();
+    }
+    report = report_of_all(resources_.cluster, std::move(report));
+  });
   return report;
 }
 
-Report Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
-                       const RunOptions& options, Clock::time_point start) {
-  Recorder recorder(blank_report(plan, resources_.devices), totals_of(plan, journal), start,
-                    options);
+void Engine::warn_of(const JobPlan& plan, const Journal& journal, Recorder& recorder) const {
   for (const std::string& warning : warnings_.get()) recorder.warn(warning);
   for (const std::string& warning : journal.warnings()) recorder.warn(warning);
   if (const auto asked = resources_.device_budget; asked && plan.device_budget < *asked) {
@@ -100,36 +173,50 @@ Report Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal
         fmt::format("a device has only {} to spare, so the plan is for that and not for {}",
                     format_bytes(plan.device_budget), format_bytes(*asked)));
   }
+}
+
+std::int64_t Engine::execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
+                             Recorder& recorder, const RunOptions& options) {
+  // A destination that cannot be written is found before any of the work.
+  OpenSinks results(options.stop, resources_.cluster);
+  journal.begin(results);
+  std::int64_t steps = 0;
+  on_devices(inputs, recorder, options, [&](const RunContext& run) {
+    steps = run_phases(plan, plan.phases, run, results, journal);
+  });
+  results.finish();
+  inputs.verify();
+  resources_.cluster.gather();
+  results.commit();
+  return steps;
+}
+
+void Engine::on_devices(InputWatch& inputs, Recorder& recorder, const RunOptions& options,
+                        const std::function<void(const RunContext&)>& body) {
   Failure failure;
   const RunContext run{resources_, stations_, routes_, pool_,
                        recorder,   failure,   inputs,  options.overlap};
-  std::int64_t steps = 0;
-
-  // A destination that cannot be written is found before any of the work.
-  OpenSinks results(options.stop);
   {
     const std::stop_callback cancel(options.stop,
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
-    journal.begin(results);
+    const std::jthread listener = listen_for_alarms(resources_.cluster, failure);
     std::thread([&] {
       // Draining sets a GPU's clock by the host's.
       for (const Station& station : stations_) {
         if (options.trace) station.drain();
       }
-      steps = run_phases(plan, run, results, journal);
+      failure.guard([&] { body(run); });
+      for (Station& station : stations_) {
+        if (failure) station.drain();
+        station.shelve_workspace();
+      }
     }).join();
   }
   failure.rethrow();
-  results.finish();
-  inputs.verify();
-  results.commit();
-  Report report = std::move(recorder).finish();
-  report.steps = steps;
-  return report;
 }
 
-std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run,
-                                const OpenSinks& results, Journal& journal) {
+std::int64_t Engine::run_phases(const JobPlan& plan, std::span<const Phase> phases,
+                                const RunContext& run, const OpenSinks& results, Journal& journal) {
   std::int64_t steps = 0;
   // Jobs on arrays that persist may be so short that allocating would be much of their time.
   const bool keeps_workspace =
@@ -143,7 +230,7 @@ std::int64_t Engine::run_phases(const JobPlan& plan, const RunContext& run,
       for (const std::string& warning : routes_.warnings()) run.recorder.warn(warning);
     });
   }
-  for (const Phase& phase : plan.phases) {
+  for (const Phase& phase : phases) {
     if (!run.failure)
       run.failure.guard([&] { steps += run_phase(run, phase, plan.crew, results, journal); });
     // An operation that threw half way has no event to wait for.

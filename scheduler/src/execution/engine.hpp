@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <headrace/feed.hpp>
+
 #include "link.hpp"
 #include "open_sinks.hpp"
 #include "planning/job_plan.hpp"
@@ -18,19 +20,31 @@ class Engine {
   Engine(Devices devices, const RuntimeOptions& options);
 
   [[nodiscard]] Plan plan(const Job& job, const RunOptions& options);
+  [[nodiscard]] Plan plan(const Feed& feed, const LiveJob& job, const RunOptions& options);
   Report run(const Job& job, const RunOptions& options);
+  Report run(const Feed& feed, const LiveJob& job, const RunOptions& options);
 
  private:
   /// Opens the stations, and pins the slots. Returns any warnings.
   std::vector<std::string> start();
 
-  /// Runs a plan's phases, and commits its sinks, or else abandons them.
-  Report execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
-                 const RunOptions& options, Clock::time_point start);
+  /// Calls `body(start)` once the engine has started and is free, and completes its report.
+  Report take_turn(const std::function<Report(Clock::time_point)>& body);
 
-  /// On a thread of its own, since it changes the thread's GPU. Returns the steps taken.
-  std::int64_t run_phases(const JobPlan& plan, const RunContext& run, const OpenSinks& results,
-                          Journal& journal);
+  void warn_of(const JobPlan& plan, const Journal& journal, Recorder& recorder) const;
+
+  /// Runs a plan's phases, and commits its sinks, or else abandons them. Returns the steps taken.
+  std::int64_t execute(const JobPlan& plan, InputWatch& inputs, Journal& journal,
+                       Recorder& recorder, const RunOptions& options);
+
+  /// Calls `body` on a thread of its own, since it changes the thread's GPU, and throws the first
+  /// failure of any thread.
+  void on_devices(InputWatch& inputs, Recorder& recorder, const RunOptions& options,
+                  const std::function<void(const RunContext&)>& body);
+
+  /// Runs some or all of a plan's phases. Returns the steps taken.
+  std::int64_t run_phases(const JobPlan& plan, std::span<const Phase> phases, const RunContext& run,
+                          const OpenSinks& results, Journal& journal);
 
   Resources resources_;
   Stations stations_;

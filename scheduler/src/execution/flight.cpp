@@ -11,7 +11,7 @@ namespace headrace::detail {
 Flight::Flight(const PassPlan& plan, Ports& ports, const Link& link, std::int64_t chunk,
                const Lane& lane)
     : graph_(plan.graph),
-      plan_(plan),
+
       ports_(ports),
       link_(link),
       chunk_(chunk),
@@ -72,8 +72,7 @@ void Flight::start_stores() {
         exchange(Stage::write, *output.held, buffer, buffer.box);
       continue;
     }
-    transfers_.emplace_back(link_, chunk_, *output.target.sink, ports_.sinks[i], buffer,
-                            plan_.stored_shape(output));
+    transfers_.emplace_back(link_, chunk_, *output.target.sink, ports_.sinks[i], buffer);
     const bool partial = graph_.vertices[output.vertex].node->partial_bytes > 0;
     if (!partial) link_.run.recorder.add_bytes(0, buffer.bytes());
   }

@@ -55,7 +55,7 @@ class Flight {
   void call(const Executor& executor, const Schedule::Call& call, StepState& state) const;
 
   const Graph& graph_;
-  const PassPlan& plan_;
+
   Ports& ports_;
   const Link& link_;
   std::int64_t chunk_;

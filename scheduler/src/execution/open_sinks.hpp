@@ -11,7 +11,8 @@ namespace headrace::detail {
 /// The sinks that have begun. Those that are not committed by its end are abandoned.
 class OpenSinks {
  public:
-  explicit OpenSinks(std::stop_token stop) : stop_(std::move(stop)) {}
+  explicit OpenSinks(std::stop_token stop, Cluster cluster = {})
+      : stop_(std::move(stop)), cluster_(std::move(cluster)) {}
   OpenSinks(const OpenSinks&) = delete;
   OpenSinks& operator=(const OpenSinks&) = delete;
   ~OpenSinks() {
@@ -22,6 +23,8 @@ class OpenSinks {
   void begin(const PassPlan& pass, const std::function<void(Delivery&)>& amend = {}) {
     for (const Graph::Output& output : pass.graph.outputs) {
       Delivery delivery{pass.stored_shape(output), output.target.node->dtype, stop_};
+      if (!pass.graph.shares.empty())
+        std::tie(delivery.cluster, delivery.shares) = std::pair(cluster_, pass.graph.shares);
       if (amend) amend(delivery);
       Sink& sink = *sinks_.emplace_back(output.target.sink.get());
       in(sink, [&] { sink.begin(delivery); });
@@ -52,6 +55,7 @@ class OpenSinks {
   }
 
   std::stop_token stop_;
+  Cluster cluster_;
   std::deque<Sink*> sinks_;
 };
 

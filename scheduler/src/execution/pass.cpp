@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "open_sinks.hpp"
 #include "storage/store.hpp"
 #include "worker.hpp"
 
@@ -58,6 +59,10 @@ void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int
   const auto homes = hands_by_home(run, pass, crew, chunks);
   ChunkQueue queue(homes ? *homes : ChunkQueue::in_runs(chunks, devices), homes.has_value());
   Ports ports(pass.graph, run.pool.staging());
+  for (const LoanPlan& loan : pass.loans) {
+    ports.sources[loan.vertex].borrow(
+        std::make_unique<Loan>(run, *pass.graph.vertices[loan.vertex].shared, loan));
+  }
   const std::stop_callback on_failure(run.failure.token(), [&] { queue.dismiss_all(); });
   run.on_each(crew, [&](int seat) {
     Worker worker({run, run.stations[crew[seat]], devices, "chunk"}, pass, ports, queue, seat,
@@ -65,6 +70,16 @@ void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int
     // The failure is raised before the worker is destroyed, so its waiting pieces are skipped.
     run.failure.guard([&] { worker.run(); });
   });
+}
+
+void run_and_commit(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew) {
+  OpenSinks sinks(run.failure.token(), run.resources.cluster);
+  sinks.begin(pass);
+  Ledger ledger(pass.grid.size());
+  run_pass(run, pass, crew, ledger);
+  if (run.failure) return;
+  sinks.finish();
+  sinks.commit();
 }
 
 }  // namespace headrace::detail

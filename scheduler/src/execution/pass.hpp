@@ -13,4 +13,7 @@ namespace headrace::detail {
 void run_pass(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew,
               Ledger& ledger);
 
+/// Runs all of a pass, from the beginning of its sinks to their commit.
+void run_and_commit(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew);
+
 }  // namespace headrace::detail

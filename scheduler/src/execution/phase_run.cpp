@@ -8,16 +8,6 @@
 namespace headrace::detail {
 namespace {
 
-void run_and_commit(const RunContext& run, const PassPlan& pass, const std::vector<int>& crew) {
-  OpenSinks sinks(run.failure.token());
-  sinks.begin(pass);
-  Ledger ledger(pass.grid.size());
-  run_pass(run, pass, crew, ledger);
-  if (run.failure) return;
-  sinks.finish();
-  sinks.commit();
-}
-
 /// Takes checkpoints beside `passes`, and one after them unless they fail of their own accord.
 void with_checkpoints(const RunContext& run, const OpenSinks& results, Journal& journal,
                       const std::function<void()>& passes) {
@@ -140,8 +130,8 @@ std::int64_t run_phase(const RunContext& run, const Phase& phase, const std::vec
                        const OpenSinks& results, Journal& journal) {
   for (const auto& store : phase.opened) {
     store->open(run.resources);
-    if (store->site().place == Site::Place::pinned_host && !store->pinned() &&
-        store->shape().product() > 0) {
+    if (store->site().place == Site::Place::pinned_host && !store->is_pinned() &&
+        store->bytes() > 0) {
       run.recorder.warn("could not keep " + store->name() + ", so its copies are slower");
     }
   }

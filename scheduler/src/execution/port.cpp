@@ -26,6 +26,7 @@ bool Port::Visit::delegate(const Delegator& source, const Block& buffer, const U
 }
 
 void Port::Visit::read(const Source& source, const Block& piece) {
+  if (port_.loan_) return port_.loan_->read(piece, scratch_);
   const End& end = port_.end_;
   const Box cover = end.layout.decoded_whole ? end.covering(piece.box) : piece.box;
   if (cover == piece.box) return source.read(piece, scratch_);

@@ -8,6 +8,7 @@
 
 #include "buffer_cache.hpp"
 #include "graph/graph.hpp"
+#include "loan.hpp"
 #include "planning/staging.hpp"
 
 namespace headrace::detail {
@@ -46,11 +47,15 @@ class Port {
 
   [[nodiscard]] const End& end() const { return end_; }
 
+  /// Has the source, which is a store that ranks share, be read through a loan.
+  void borrow(std::unique_ptr<const Loan> loan) { loan_ = std::move(loan); }
+
  private:
   const End& end_;
   std::int64_t own_scratch_bytes_;
   BufferCache scratch_;
   BufferCache storage_chunks_;
+  std::unique_ptr<const Loan> loan_;
 };
 
 struct Ports {

@@ -51,6 +51,11 @@ void Recorder::add_exchange(int from, int to, Route route, std::int64_t bytes) {
   report_.exchange_bytes += bytes;
 }
 
+void Recorder::add_exchange(std::int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  report_.exchange_bytes += bytes;
+}
+
 void Recorder::add_chunk(int device, double bytes) {
   const std::scoped_lock lock(progress_mutex_);
   ++report_.devices[device].chunks;

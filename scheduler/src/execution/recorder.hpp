@@ -41,6 +41,9 @@ class Recorder {
   void add_bytes(std::int64_t read, std::int64_t written);
   void add_exchange(int from, int to, Route route, std::int64_t bytes);
 
+  /// For what another rank has sent.
+  void add_exchange(std::int64_t bytes);
+
   /// @param bytes what it counts for in the progress.
   void add_chunk(int device, double bytes);
   void add_progress(double bytes);

@@ -21,10 +21,12 @@ EventPtr enqueue(Stage stage, Stream& stream, const Block& to, const ConstBlock&
 Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, Port& port,
                    const Block& buffer, const Box& part)
     : link_(link), label_{Stage::upload, link.station.number, chunk}, buffer_(buffer) {
-  if (const std::byte* data = link.station.info().staged ? source.pinned() : nullptr) {
-    const ConstBlock array{data, buffer.dtype, Box::whole(source.shape())};
-    copies_ = {enqueue(Stage::upload, *link.station.upload, buffer, array, part)};
-    return;
+  if (link.station.info().staged) {
+    for (const ConstBlock& block : source.pinned(part)) {
+      copies_.push_back(enqueue(Stage::upload, *link.station.upload, buffer, block,
+                                intersection(part, block.box)));
+    }
+    if (!copies_.empty()) return;
   }
   const Delegator* delegator =
       delegates(port.end()) ? dynamic_cast<const Delegator*>(&source) : nullptr;
@@ -38,12 +40,14 @@ Transfer::Transfer(const Link& link, std::int64_t chunk, const Source& source, P
 }
 
 Transfer::Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port,
-                   const Block& buffer, const Shape& shape)
+                   const Block& buffer)
     : link_(link), label_{Stage::download, link.station.number, chunk}, buffer_(buffer) {
-  if (std::byte* data = link.station.info().staged ? sink.pinned() : nullptr) {
-    const Block array{data, buffer.dtype, Box::whole(shape)};
-    copies_ = {enqueue(Stage::download, link.download(), array, buffer, buffer.box)};
-    return;
+  if (link.station.info().staged) {
+    for (const Block& block : sink.pinned(buffer.box)) {
+      copies_.push_back(enqueue(Stage::download, link.download(), block, buffer,
+                                intersection(buffer.box, block.box)));
+    }
+    if (!copies_.empty()) return;
   }
   start_errands(buffer.box, &port.end(),
                 [this, &sink, &port](const Errand& errand, IoThread& thread) {

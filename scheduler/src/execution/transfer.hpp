@@ -27,9 +27,8 @@ class Transfer {
   Transfer(const Link& link, std::int64_t chunk, const Source& source, Port& port,
            const Block& buffer, const Box& part);
 
-  /// Starts to store all of the buffer, which is part of an array of `shape`.
-  Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port, const Block& buffer,
-           const Shape& shape);
+  /// Starts to store all of the buffer.
+  Transfer(const Link& link, std::int64_t chunk, Sink& sink, Port& port, const Block& buffer);
 
   /// Starts an exchange. Neither end need be the link's own device.
   Transfer(const Link& link, std::int64_t chunk, const Placed& to, const Placed& from,

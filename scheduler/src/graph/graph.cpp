@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "feed_source.hpp"
 #include "iteration.hpp"
 #include "storage/store_ends.hpp"
 
 namespace headrace::detail {
 namespace {
+
+const Store* if_on_devices(const Store* store) {
+  return store && store->site().place == Site::Place::devices ? store : nullptr;
+}
 
 int add_vertex(Graph& graph, const Node& node) {
   // Two arrays made of one source are one array, and read once.
@@ -19,8 +24,10 @@ int add_vertex(Graph& graph, const Node& node) {
   if (node.source) {
     vertex.end = End(*node.source);
     vertex.rearranged = dynamic_cast<const Rearrangement*>(node.source.get());
-    vertex.held =
-        store_on_devices(vertex.rearranged ? vertex.rearranged->original() : *node.source);
+    const Store* store =
+        store_behind(vertex.rearranged ? vertex.rearranged->original() : *node.source);
+    vertex.held = if_on_devices(store);
+    if (store && !store->site().shares.empty()) vertex.shared = store;
   } else if (node.inputs.empty() && !node.input_box) {
     throw UsageError(node.name + " can be used only within the test that it was given to");
   }
@@ -60,6 +67,11 @@ double Graph::weight() const {
   return static_cast<double>(array_bytes()) * static_cast<double>(std::max<std::int64_t>(steps, 1));
 }
 
+double Graph::fraction() const {
+  return region.empty() ? 0
+                        : static_cast<double>(region.size()) / static_cast<double>(shape.product());
+}
+
 bool Graph::touches_held() const {
   const auto is_held = [](const auto& end) { return end.held != nullptr; };
   return std::ranges::any_of(vertices, is_held) || std::ranges::any_of(outputs, is_held);
@@ -82,9 +94,17 @@ std::vector<Graph> graphs_of(const std::vector<Target>& targets) {
     auto graph = std::ranges::find(graphs, node->shape, &Graph::shape);
     if (graph == graphs.end()) graph = graphs.insert(graph, {node->shape, {}, {}});
     graph->outputs.push_back(
-        {add_vertex(*graph, *node), target, end_of(target), store_on_devices(*sink)});
+        {add_vertex(*graph, *node), target, end_of(target), if_on_devices(store_behind(*sink))});
+    if (const FeedSource* feed = feed_of(node)) graph->feed = feed;
   }
   return graphs;
+}
+
+const FeedSource* feed_of(const NodePtr& node) {
+  for (const Node* each : nodes_of({{node, nullptr}})) {
+    if (const auto* feed = dynamic_cast<const FeedSource*>(each->source.get())) return feed;
+  }
+  return nullptr;
 }
 
 std::vector<const Node*> nodes_of(const std::vector<Target>& targets) {

@@ -11,6 +11,7 @@
 
 namespace headrace::detail {
 
+class FeedSource;
 class Store;
 
 /// The targets of one pass, which have one shape, and all that they depend on.
@@ -21,7 +22,8 @@ struct Graph {
     End end;                      ///< Of a source.
     const Store* held = nullptr;  ///< The source's store, if that lies on devices.
     const Rearrangement* rearranged =
-        nullptr;  ///< The source, if it is one. `held` is its original's.
+        nullptr;                    ///< The source, if it is one. `held` is its original's.
+    const Store* shared = nullptr;  ///< The source's store, if each rank holds a share of that.
   };
 
   struct Output {
@@ -34,6 +36,14 @@ struct Graph {
   Shape shape;
   std::vector<Vertex> vertices;  ///< Each comes after its inputs.
   std::vector<Output> outputs;
+
+  /// What the pass gives of the targets: all, this rank's share, or the frames that are ready.
+  Box region = Box::whole(shape);
+  std::vector<Box> shares{};  ///< By rank, if several share the pass.
+  const FeedSource* feed = nullptr;
+
+  /// The region's part of the targets.
+  [[nodiscard]] double fraction() const;
 
   /// The size of the largest array that is read or written, or else of the largest made.
   [[nodiscard]] std::int64_t array_bytes() const;
@@ -54,6 +64,9 @@ End end_of(const Target& target);
 /// One graph for each shape among the targets.
 /// @throws UsageError if a layout does not suit its array.
 std::vector<Graph> graphs_of(const std::vector<Target>& targets);
+
+/// The feed that an array is made from, if there is one.
+const FeedSource* feed_of(const NodePtr& node);
 
 /// All that the targets depend on, the tests of iterations included.
 std::vector<const Node*> nodes_of(const std::vector<Target>& targets);

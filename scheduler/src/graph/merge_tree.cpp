@@ -16,6 +16,7 @@ void MergeTree::begin(const Delivery& delivery) {
   arriving_.clear();
   waiting_.clear();
   total_ = reducer_.identity;
+  cluster_ = delivery.cluster;
   if (delivery.folder.empty()) return;
   spool_ = std::make_unique<Spool>(delivery);
   spool_->replay(delivery.shape[0], delivery.shape[1],
@@ -39,11 +40,19 @@ void MergeTree::write(const ConstBlock& piece, std::span<std::byte> /*scratch*/)
   climb(chunk, std::move(arriving_.extract(chunk).mapped().bytes));
 }
 
-void MergeTree::commit() {
+void MergeTree::finish() {
   spool_.reset();
   if (std::ranges::find(arrived_, false) != arrived_.end())
     throw JournalError("its spool lacks chunks that were done");
-  deliver_(total_);
+  if (earlier_) total_ = reducer_.merge(*std::exchange(earlier_, std::nullopt), total_);
+  const Cluster cluster = std::exchange(cluster_, {});
+  if (cluster.size() == 1) return;
+  const std::string own(reinterpret_cast<const char*>(total_.data()), total_.size());
+  total_ = reducer_.identity;
+  for (const std::string& total : cluster.gather(own)) {
+    const auto bytes = std::as_bytes(std::span(total));
+    total_ = reducer_.merge(total_, {bytes.begin(), bytes.end()});
+  }
 }
 
 void MergeTree::climb(std::int64_t chunk, Partial partial) {

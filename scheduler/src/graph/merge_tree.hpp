@@ -23,11 +23,16 @@ class MergeTree final : public Sink {
 
   void begin(const Delivery& delivery) override;
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override;
-  void commit() override;
+  void finish() override;
+  void commit() override { deliver_(total_); }
   void abandon() noexcept override { spool_.reset(); }
+  [[nodiscard]] bool spans_ranks() const override { return true; }
 
   [[nodiscard]] std::optional<std::string> signature() const override { return "rows"; }
   std::string checkpoint(const std::stop_token& stop) override { return spool_->checkpoint(stop); }
+
+  /// Has the next pass add to what a tree, which may be this one, has found in its last.
+  void follow(const MergeTree& earlier) { earlier_ = earlier.total_; }
 
  private:
   struct Row {
@@ -44,7 +49,9 @@ class MergeTree final : public Sink {
   std::unique_ptr<Spool> spool_;
   std::map<std::int64_t, Row> arriving_;  ///< A row longer than a slot comes in pieces.
   std::map<std::pair<int, std::int64_t>, Partial> waiting_;  ///< By level and place in it.
-  Partial total_;
+  std::optional<Partial> earlier_;
+  Partial total_ = reducer_.identity;
+  Cluster cluster_;
 };
 
 }  // namespace headrace::detail

@@ -125,9 +125,9 @@ AnyArray in_passes(const std::vector<AnyArray>& inputs, const PassesOptions& opt
   return AnyArray(std::make_shared<const detail::Node>(std::move(node)));
 }
 
-detail::NodePtr detail::partials_of(const AnyArray& input, std::int64_t bytes,
+detail::NodePtr detail::partials_of(const std::vector<AnyArray>& inputs, std::int64_t bytes,
                                     ReduceOptions options, BlockKernel kernel) {
-  Node node = make_step({input}, DType::uint8,
+  Node node = make_step(inputs, DType::uint8,
                         {.name = std::move(options.name),
                          .runs_on = options.runs_on,
                          .scratch = std::move(options.scratch),

@@ -20,18 +20,6 @@ constexpr double cost_per_chunk = 4 * MiB;
 /// its peak memory, then stop growing with it.
 constexpr double horizon_bytes = 8 * GiB;
 
-/// The smallest chunk that cuts no storage chunk which a sink takes whole.
-Shape grain_of(const Graph& graph) {
-  Shape grain = Shape::filled(graph.shape.rank(), 1);
-  for (const Graph::Output& output : graph.outputs) {
-    const Layout& layout = output.end.layout;
-    for (int axis = 0; axis < grain.rank() && layout.decoded_whole; ++axis) {
-      grain[axis] = std::min(std::lcm(grain[axis], layout.storage_chunk[axis]), graph.shape[axis]);
-    }
-  }
-  return grain;
-}
-
 /// The layout that chunks are aligned to. Cutting a storage chunk costs most if it is decoded
 /// whole, and more in a sink than in a source.
 Layout leading_layout(const Graph& graph, const Shape& grain) {
@@ -56,18 +44,29 @@ std::vector<std::int64_t> ladder(std::int64_t extent, std::int64_t unit, std::in
 
 }  // namespace
 
+Shape grain_of(const Graph& graph) {
+  Shape grain = Shape::filled(graph.shape.rank(), 1);
+  for (const Graph::Output& output : graph.outputs) {
+    const Layout& layout = output.end.layout;
+    for (int axis = 0; axis < grain.rank() && layout.decoded_whole; ++axis) {
+      grain[axis] = std::min(std::lcm(grain[axis], layout.storage_chunk[axis]), graph.shape[axis]);
+    }
+  }
+  return grain;
+}
+
 ChunkingSearch::ChunkingSearch(const Graph& graph, Machine machine)
     : graph_(graph), machine_(std::move(machine)), grain_(grain_of(graph)) {
   const Layout layout = leading_layout(graph, grain_);
   offset_ = layout.offset;
   for (int axis = 0; axis < graph.shape.rank(); ++axis) {
-    ladders_.push_back(ladder(graph.shape[axis], layout.storage_chunk[axis], grain_[axis]));
+    ladders_.push_back(ladder(graph.region.shape[axis], layout.storage_chunk[axis], grain_[axis]));
   }
 }
 
 Shape ChunkingSearch::aligned(Shape chunk) const {
   for (int axis = 0; axis < chunk.rank(); ++axis) {
-    chunk[axis] = std::min(round_up(chunk[axis], grain_[axis]), graph_.shape[axis]);
+    chunk[axis] = std::min(round_up(chunk[axis], grain_[axis]), graph_.region.shape[axis]);
   }
   return chunk;
 }
@@ -75,9 +74,9 @@ Shape ChunkingSearch::aligned(Shape chunk) const {
 Grid ChunkingSearch::grid_of(const Shape& chunk, int sweep) const {
   Index offset = offset_;
   for (int axis = 0; axis < chunk.rank(); ++axis) {
-    if (chunk[axis] == graph_.shape[axis]) offset[axis] = 0;
+    if (chunk[axis] == graph_.region.shape[axis]) offset[axis] = -graph_.region.origin[axis];
   }
-  return {Box::whole(graph_.shape), chunk, offset, sweep};
+  return {graph_.region, chunk, offset, sweep};
 }
 
 Chunking ChunkingSearch::judge(const Shape& chunk) const {
@@ -121,14 +120,15 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   }
 
   const double share = static_cast<double>(grid[grid.number_of(middle)].size()) /
-                       static_cast<double>(graph_.shape.product());
+                       static_cast<double>(graph_.region.shape.product());
   const Traffic traffic = traffic_of(typical, nullptr);
   const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
   // The floor keeps a job that moves nothing from taking all of the memory.
   const double exposed =
       std::clamp(traffic.transfer_cost(machine_.gpu) / share - saved, work / 16, work);
   // Nothing overlaps the first chunk's load or the last one's store, and devices end a chunk apart.
-  const double horizons = std::max(1.0, static_cast<double>(graph_.array_bytes()) / horizon_bytes);
+  const double horizons =
+      std::max(1.0, static_cast<double>(graph_.array_bytes()) * graph_.fraction() / horizon_bytes);
   const double idle = (exposed + work * (machine_.devices - 1)) * share * horizons;
   return {grid_of(chunk, sweep), lanes, footprint.total(lanes),
           work + idle + chunks * cost_per_chunk};
@@ -142,7 +142,7 @@ Shape ChunkingSearch::resized(Shape chunk, int axis, int rungs) const {
 }
 
 std::vector<Chunking> ChunkingSearch::descend() const {
-  std::vector<Chunking> path{judge(graph_.shape)};
+  std::vector<Chunking> path{judge(graph_.region.shape)};
   while (true) {
     const Shape chunk = path.back().grid.cell();
     std::optional<Chunking> best;

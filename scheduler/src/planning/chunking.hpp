@@ -31,7 +31,10 @@ struct Chunking {
   double cost;
 };
 
-/// The chunk shapes that are worth trying for a graph, which must not be empty.
+/// The smallest chunk that cuts no storage chunk which a sink takes whole.
+Shape grain_of(const Graph& graph);
+
+/// The chunk shapes that are worth trying for a graph, whose region must not be empty.
 class ChunkingSearch {
  public:
   ChunkingSearch(const Graph& graph, Machine machine);

@@ -31,7 +31,7 @@ double cost_of(const std::optional<std::vector<Chunking>>& passes) {
 double least_cost(const PhasePlanner& planner, const std::vector<Target>& targets) {
   Traffic traffic;
   for (const Graph& graph : planner.room.graphs(targets)) {
-    traffic.add(graph, schedule_chunk(graph, Box::whole(graph.shape), 0), nullptr);
+    traffic.add(graph, schedule_chunk(graph, graph.region, 0), nullptr);
   }
   return traffic.cost(planner.machine().gpu);
 }
@@ -103,6 +103,8 @@ std::vector<SourcePtr> sources_in_files(const std::vector<Target>& targets) {
   for (const Node* node : nodes_of(targets)) {
     const SourcePtr& source = node->source;
     if (!source || source->layout().in_memory || node->shape.product() == 0) continue;
+    if (const Store* store = store_behind(*source); store && !store->site().shares.empty())
+      continue;
     if (std::ranges::find(sources, source) == sources.end()) sources.push_back(source);
   }
   return sources;
@@ -112,8 +114,8 @@ std::vector<SourcePtr> sources_in_files(const std::vector<Target>& targets) {
 
 Phase plan_detours(PhasePlanner& planner, std::vector<Target>& targets) {
   Phase phase;
-  const auto is_empty = [](const Target& target) { return target.node->shape.product() == 0; };
-  if (planner.options.chunk_shape || planner.earlier || std::ranges::any_of(targets, is_empty))
+  const auto is_live = [](const Target& target) { return feed_of(target.node) != nullptr; };
+  if (planner.options.chunk_shape || planner.earlier || std::ranges::any_of(targets, is_live))
     return phase;
 
   for (const SourcePtr& source : sources_in_files(targets)) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <headrace/detail/network.hpp>
+
 #include "graph/trip.hpp"
 #include "storage/store_ends.hpp"
 
@@ -28,6 +30,12 @@ class IterationPlanner {
   }
 
   NodePtr plan() && {
+    for (const NodePtr& input : inputs_) {
+      const FeedSource* feed = feed_of(input);
+      if (!feed) continue;
+      if (test_ || iteration_.steps > max_trip_steps) refuse_second_pass(*feed);
+      return trip(inputs_[0], iteration_.steps);
+    }
     const std::optional<Room::Spread> spread = spread_on_devices();
     NodePtr result = spread ? plan_sweeps(*spread) : plan_trips();
     if (stores_.current && planner_.options.resume) {
@@ -81,8 +89,8 @@ class IterationPlanner {
   }
 
   NodePtr plan_trips() {
-    const Site site{planner_.room.place_off_devices(2 * size_of(node_.shape, node_.dtype))};
-    depth_ = best_depth(test_ ? test_->every : iteration_.steps, site);
+    const Site site = planner_.room.site_off_devices(node_.shape, 2 * size_of(node_.dtype));
+    depth_ = agreed(best_depth(test_ ? test_->every : iteration_.steps, site));
     const bool lends = test_ == nullptr && planner_.ambition.lends_last_trip;
     if (lends && iteration_.steps <= depth_) return trip(inputs_[0], iteration_.steps);
 
@@ -90,9 +98,9 @@ class IterationPlanner {
     std::vector<Target> loads;
     for (std::size_t i = 1; i < inputs_.size(); ++i) {
       NodePtr& side = inputs_[i];
-      if (side->source && side->source->layout().in_memory) continue;
-      const Site::Place place = planner_.room.place_off_devices(size_of(side->shape, side->dtype));
-      const std::shared_ptr<Store> store = open("a side array", side->dtype, {place}).first;
+      if (agreed(side->source && side->source->layout().in_memory ? 1 : 0) == 1) continue;
+      const Site place = planner_.room.site_off_devices(side->shape, size_of(side->dtype));
+      const std::shared_ptr<Store> store = open("a side array", side->dtype, place).first;
       loads.push_back({std::exchange(side, array_in(store).node()), sink_into(store)});
     }
     if (test_) loads.push_back({inputs_[0], sink_into(stores_.current)});
@@ -143,6 +151,7 @@ class IterationPlanner {
     std::int64_t best = 1;
     double least = std::numeric_limits<double>::infinity();
     const std::int64_t most = std::min(steps, planner_.ambition.max_depth);
+    if (site.held && site.held->empty()) return most;
     for (std::int64_t tried = 1;; tried = std::min(tried + ceil_div(tried, 2), most)) {
       const std::int64_t trips = ceil_div(steps, tried);
       const std::int64_t depth = ceil_div(steps, trips);
@@ -182,6 +191,11 @@ class IterationPlanner {
     phase_.closed.push_back(store);
     passing_claims_.push_back(std::move(claim));
     return store;
+  }
+
+  /// All ranks must take the same passes.
+  [[nodiscard]] std::int64_t agreed(std::int64_t own) const {
+    return least(planner_.room.cluster(), own);
   }
 
   [[nodiscard]] NodePtr trip(const NodePtr& state, std::int64_t steps) const {

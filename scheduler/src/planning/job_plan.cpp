@@ -1,6 +1,7 @@
 #include "job_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -13,8 +14,8 @@ namespace {
 /// Stores and trips are chosen before the passes around them are planned. If one of those then does
 /// not fit, the whole job is planned again with the next of these.
 std::vector<Ambition> ambitions_for(const Choices* earlier) {
-  std::vector<Ambition> ambitions{{true, 256}};
-  for (const std::int64_t depth : {256, 16, 4, 1}) {
+  std::vector<Ambition> ambitions{{true, max_trip_steps}};
+  for (const std::int64_t depth : std::array<std::int64_t, 4>{max_trip_steps, 16, 4, 1}) {
     ambitions.push_back({false, depth});
     // The earlier run's chunks may have been chosen for a pass with no trip in it.
     if (earlier) ambitions.push_back({false, depth, false});
@@ -66,6 +67,8 @@ JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
   const std::vector<int> crew = capable_devices(nodes, resources.devices);
   const Room room(resources, crew, targets);
   require_use_for(options.chunk_shape, nodes);
+  // A rank that has failed so far must not be taken for one whose first attempt has.
+  resources.cluster.gather();
   const bool has_choices =
       std::ranges::any_of(nodes, &Node::needs_passes) ||
       std::ranges::any_of(targets, [](const Target& target) { return !target.sink; });
@@ -74,7 +77,8 @@ JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
   for (std::size_t attempt = 0;; ++attempt) {
     try {
       PhasePlanner planner{room, options, ambitions.at(attempt), earlier};
-      std::vector<Phase> phases = plan_phases(planner, targets);
+      std::vector<Phase> phases;
+      resources.cluster.together([&] { phases = plan_phases(planner, targets); });
       const bool exchanges = std::ranges::any_of(phases, touches_devices_stores);
       const Room::Claim& peak = planner.room.peak();
       JobPlan plan{std::move(phases), crew,     room.device_budget(), peak.host, peak.pinned,

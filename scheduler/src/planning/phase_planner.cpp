@@ -1,5 +1,9 @@
 #include "phase_planner.hpp"
 
+#include <headrace/detail/network.hpp>
+
+#include "graph/feed_source.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -15,7 +19,32 @@ const Choice* precedent(PhasePlanner& planner, std::vector<Choice> StepChoices::
   return made < all.size() ? &all[made] : nullptr;
 }
 
-void add_pass(Room& room, std::vector<Task>& tasks, PassPlan pass) {
+/// Adds what the pass reads of shared stores, and the memory for what other ranks send of that.
+void plan_loans(const Room& room, PassPlan& pass) {
+  const Graph& graph = pass.graph;
+  if (graph.shares.empty()) return;
+  const Schedule all = graph.region.empty() ? Schedule{} : schedule_chunk(graph, graph.region, 0);
+  for (int vertex = 0; vertex < std::ssize(graph.vertices); ++vertex) {
+    const Store* store = graph.vertices[vertex].shared;
+    if (!store) continue;
+    LoanPlan& loan = pass.loans.emplace_back(LoanPlan{vertex, {}});
+    std::int64_t bytes = 0;
+    for (const Schedule::Load& load : all.loads) {
+      if (load.vertex != vertex) continue;
+      const Box& box = loan.boxes.emplace_back(all.buffers[load.buffer].box);
+      const std::int64_t own = store->bytes() > 0 ? intersection(box, store->held()).size() : 0;
+      bytes += (box.size() - own) * size_of(store->dtype());
+    }
+    loan.spills = room.place_off_devices(pass.host_bytes + bytes) == Site::Place::scratch;
+    if (!loan.spills) pass.host_bytes += bytes;
+  }
+}
+
+void add_pass(PhasePlanner& planner, std::vector<Task>& tasks, PassPlan pass) {
+  const FeedSource* feed = pass.graph.feed;
+  if (feed && std::exchange(planner.reads_feed, true)) refuse_second_pass(*feed);
+  Room& room = planner.room;
+  plan_loans(room, pass);
   room.lend(pass.host_bytes);
   tasks.push_back({std::move(pass), room.most_on_a_device()});
 }
@@ -24,7 +53,7 @@ void add_pass(Room& room, std::vector<Task>& tasks, PassPlan pass) {
 
 void PhasePlanner::add_passes(std::vector<Task>& tasks, const std::vector<Target>& targets) {
   for (const Graph& graph : room.graphs(targets)) {
-    add_pass(room, tasks, plan_pass(graph, machine(), chunk_shape_for(graph.shape)));
+    add_pass(*this, tasks, plan_pass(graph, machine(), chunk_shape_for(graph.shape)));
   }
 }
 
@@ -34,19 +63,20 @@ void PhasePlanner::add_chosen_passes(std::vector<Task>& tasks, const std::vector
     PassPlan pass = cut ? repeat_pass(graph, machine(), *cut)
                         : plan_pass(graph, machine(), chunk_shape_for(graph.shape));
     choices[owner].cuts.push_back({pass.grid.cell(), pass.grid.sweep()});
-    add_pass(room, tasks, std::move(pass));
+    add_pass(*this, tasks, std::move(pass));
   }
 }
 
 std::int64_t PhasePlanner::choose_chunk_bytes(std::int64_t bytes) {
   const std::int64_t* answer = precedent(*this, &StepChoices::chunk_bytes);
-  return choices[owner].chunk_bytes.emplace_back(answer ? *answer : bytes);
+  return choices[owner].chunk_bytes.emplace_back(answer ? *answer : least(room.cluster(), bytes));
 }
 
 std::optional<std::vector<Chunking>> PhasePlanner::estimate(
     const std::vector<Target>& targets) const {
   std::vector<Chunking> passes;
   for (const Graph& graph : room.graphs(targets)) {
+    if (graph.region.empty()) return std::nullopt;
     const auto pass = estimate_pass(graph, machine(), chunk_shape_for(graph.shape));
     if (!pass) return std::nullopt;
     passes.push_back(*pass);
@@ -63,6 +93,11 @@ Machine PhasePlanner::machine() const {
 std::optional<Shape> PhasePlanner::chunk_shape_for(const Shape& shape) const {
   const std::optional<Shape>& asked = options.chunk_shape;
   return asked && asked->rank() == shape.rank() ? asked : std::nullopt;
+}
+
+void refuse_second_pass(const FeedSource& feed) {
+  throw UsageError("this job takes more than one pass, and " + feed.name() +
+                   " goes by only once; save the stream to a file first");
 }
 
 NodePtr rewritten(const NodePtr& node, Replacements& replacements,

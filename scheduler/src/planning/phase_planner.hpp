@@ -12,6 +12,8 @@
 
 namespace headrace::detail {
 
+inline constexpr std::int64_t max_trip_steps = 256;
+
 /// How much of the devices' memory a plan may spend on speed.
 struct Ambition {
   bool resident;           ///< Whether stores may lie there.
@@ -32,7 +34,7 @@ struct PhasePlanner {
   /// Notes an answer to a step in passes, or replaces it by that of the earlier run.
   std::int64_t choose_chunk_bytes(std::int64_t bytes);
 
-  /// The chunks that those passes would have. Nothing, if one of them would not fit.
+  /// The chunks that those passes would have. Nothing, if one of them would not fit or is empty.
   [[nodiscard]] std::optional<std::vector<Chunking>> estimate(
       const std::vector<Target>& targets) const;
 
@@ -48,7 +50,11 @@ struct PhasePlanner {
   Choices choices{};
   int owner = 0;  ///< Of the choices that are being made.
   bool takes_detours = false;
+  bool reads_feed = false;
 };
+
+/// @throws UsageError that says why the job cannot read a feed.
+[[noreturn]] void refuse_second_pass(const FeedSource& feed);
 
 /// Nodes, and what stands for them in the plan.
 using Replacements = std::map<const Node*, NodePtr>;

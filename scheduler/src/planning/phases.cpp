@@ -16,6 +16,10 @@ namespace {
 /// Shorter runs of a file cost more in calls than in bytes.
 constexpr std::int64_t useful_run_bytes = 256 * KiB;
 
+void require_not_live(const NodePtr& array) {
+  if (const FeedSource* feed = feed_of(array)) refuse_second_pass(*feed);
+}
+
 std::optional<Site> site_on_devices(const PhasePlanner& planner, const Node& array) {
   if (!planner.ambition.resident) return std::nullopt;
   const std::optional<Room::Spread> spread =
@@ -24,9 +28,9 @@ std::optional<Site> site_on_devices(const PhasePlanner& planner, const Node& arr
 }
 
 std::shared_ptr<Store> store_to_persist(PhasePlanner& planner, const Node& array) {
-  const Site site =
-      site_on_devices(planner, array)
-          .value_or(Site{planner.room.place_off_devices(size_of(array.shape, array.dtype))});
+  if (planner.room.cluster().size() > 1) throw UsageError("an array cannot persist across ranks");
+  const Site site = site_on_devices(planner, array)
+                        .value_or(planner.room.site_off_devices(array.shape, size_of(array.dtype)));
   const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
   planner.room.take(*store);
   return store;
@@ -42,6 +46,7 @@ class Phases final : public Passes {
     results.gives_results = true;
     for (Target& target : targets) {
       if (!target.keep) continue;
+      require_not_live(target.node);
       results.opened.push_back(store_to_persist(planner_, *target.node));
       target.sink = sink_into(results.opened.back(), target.keep);
     }
@@ -77,6 +82,10 @@ class Phases final : public Passes {
     return grain;
   }
 
+  [[nodiscard]] bool is_live(const AnyArray& array) const override {
+    return feed_of(array.node()) != nullptr;
+  }
+
   std::vector<std::shared_ptr<const Source>> store(const std::vector<AnyArray>& arrays) override {
     std::vector<Target> targets(arrays.size());
     std::ranges::transform(arrays, targets.begin(),
@@ -85,11 +94,10 @@ class Phases final : public Passes {
     Phase phase;
     std::vector<std::shared_ptr<const Source>> sources;
     for (Target& target : targets) {
-      const Node& array = *target.node;
-      const bool spills = planner_.room.place_off_devices(size_of(array.shape, array.dtype)) ==
-                          Site::Place::scratch;
+      Site site = planner_.room.site_off_devices(target.node->shape, size_of(target.node->dtype));
       // Pinning takes longer than the one pass that it would speed up.
-      sources.push_back(open(phase, target, {spills ? Site::Place::scratch : Site::Place::host}));
+      if (site.place == Site::Place::pinned_host) site.place = Site::Place::host;
+      sources.push_back(open(phase, target, site));
     }
     add_phase(std::move(phase), std::move(targets));
     return sources;
@@ -122,6 +130,7 @@ class Phases final : public Passes {
 
   /// Makes a store the target's sink, and returns it as a source.
   std::shared_ptr<const Source> open(Phase& phase, Target& target, const Site& site) {
+    require_not_live(target.node);
     const Node& array = *target.node;
     const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
     planner_.room.take(*store);

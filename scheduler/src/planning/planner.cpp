@@ -14,7 +14,7 @@ namespace {
 /// Schedules every chunk. A kernel's boxes and scratch are any function of its chunk, so no sample
 /// would do.
 PassPlan walk(const Graph& graph, const Chunking& chunking, const Machine& machine) {
-  PassPlan plan{graph, chunking.grid, chunking.lanes};
+  PassPlan plan{graph, chunking.grid, machine, chunking.lanes};
   std::vector<std::int64_t> most_cut(graph.vertices.size());
   Schedule previous;
   for (std::int64_t chunk = 0; chunk < plan.grid.size(); ++chunk) {
@@ -76,9 +76,8 @@ std::optional<Chunking> estimate_pass(const Graph& graph, const Machine& machine
 
 PassPlan plan_pass(const Graph& graph, const Machine& machine,
                    const std::optional<Shape>& chunk_shape) {
-  if (graph.shape.product() == 0) {
-    return {graph, Grid(Box::whole(graph.shape), Shape::filled(graph.shape.rank(), 1))};
-  }
+  if (graph.region.empty())
+    return {graph, Grid(graph.region, Shape::filled(graph.region.rank(), 1)), machine};
   const std::vector<Chunking> candidates = cheapest_first(graph, machine, chunk_shape);
   for (const Chunking& candidate : candidates) {
     if (candidate.bytes > machine.budget) continue;
@@ -93,7 +92,7 @@ PassPlan plan_pass(const Graph& graph, const Machine& machine,
 }
 
 PassPlan repeat_pass(const Graph& graph, const Machine& machine, const Cut& cut) {
-  if (graph.shape.product() == 0) return plan_pass(graph, machine, std::nullopt);
+  if (graph.region.empty()) return plan_pass(graph, machine, std::nullopt);
   const ChunkingSearch search(graph, machine);
   Chunking chunking = search.judge(search.aligned(checked_chunk(cut.chunk, graph.shape)));
   chunking.grid = search.grid_of(chunking.grid.cell(), cut.sweep);
@@ -118,12 +117,14 @@ Plan::Pass PassPlan::summary() const {
   }
   for (const Graph::Output& output : graph.outputs)
     pass.sinks.push_back(output.target.sink->name());
-  pass.shape = graph.shape;
+  pass.live = graph.feed != nullptr;
+  pass.shape = pass.live ? graph.region.shape : graph.shape;
   pass.chunk_shape = grid.cell();
   pass.chunks = grid.size();
   pass.device_bytes = device_bytes();
   pass.bytes_read = static_cast<std::int64_t>(traffic.read);
   pass.bytes_written = static_cast<std::int64_t>(traffic.written);
+  source_bytes *= graph.fraction();
   if (source_bytes > 0) pass.amplification = traffic.touched / source_bytes;
   return pass;
 }

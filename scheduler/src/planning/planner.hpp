@@ -10,14 +10,23 @@
 
 namespace headrace::detail {
 
+/// What a pass reads of a store that the ranks share.
+struct LoanPlan {
+  int vertex;
+  std::vector<Box> boxes;
+  bool spills = false;  ///< Whether the parts that other ranks send lie in scratch files.
+};
+
 /// One sweep of chunks, with the memory that its most demanding chunk needs.
 struct PassPlan {
   Graph graph;
   Grid grid;
+  Machine machine;
   int lanes = 0;
   Footprint footprint{};
   Traffic traffic{};
   std::int64_t host_bytes = 0;  ///< Of the decoded storage chunks that its sources keep.
+  std::vector<LoanPlan> loans{};
 
   [[nodiscard]] std::int64_t device_bytes() const { return footprint.total(lanes); }
 
@@ -31,7 +40,7 @@ struct PassPlan {
 /// @throws UsageError if it does not suit the array.
 Shape checked_chunk(Shape chunk, const Shape& array);
 
-/// The cheapest chunks that seem to fit, judged by a few of them. The graph must not be empty.
+/// The cheapest chunks that seem to fit, judged by a few of them. The region must not be empty.
 std::optional<Chunking> estimate_pass(const Graph& graph, const Machine& machine,
                                       const std::optional<Shape>& chunk_shape);
 
@@ -40,7 +49,7 @@ std::optional<Chunking> estimate_pass(const Graph& graph, const Machine& machine
 PassPlan plan_pass(const Graph& graph, const Machine& machine,
                    const std::optional<Shape>& chunk_shape);
 
-/// The same, with the chunks of an earlier run.
+/// The same, with the chunks of an earlier run or pass.
 PassPlan repeat_pass(const Graph& graph, const Machine& machine, const Cut& cut);
 
 }  // namespace headrace::detail

@@ -6,6 +6,8 @@
 
 #include <headrace/units.hpp>
 
+#include "regions.hpp"
+
 namespace headrace::detail {
 namespace {
 
@@ -37,7 +39,8 @@ Room::Room(const Resources& resources, std::vector<int> crew, const std::vector<
     const auto sharers =
         std::ranges::count(crew_, info(device).card, [&](int other) { return info(other).card; });
     const auto free = [&] {
-      return resources.devices[device]->available_memory() / sharers + taken_.devices[device];
+      return resources.devices[device]->available_memory() / sharers / resources.tenants[device] +
+             taken_.devices[device];
     };
     // The host can page, so the CPU has whatever is asked for.
     const std::optional<std::int64_t>& asked = resources.device_budget;
@@ -65,7 +68,7 @@ Room::Room(const Resources& resources, std::vector<int> crew, const std::vector<
 
 std::optional<Room::Spread> Room::spread(const Shape& shape, const Index& halo,
                                          std::int64_t item_bytes) const {
-  if (shape.product() == 0) return std::nullopt;
+  if (shape.product() == 0 || cluster().size() > 1) return std::nullopt;
   const int axis = Split::axis_for(shape, static_cast<int>(holders_.size()));
   const std::int64_t extent = shape.rank() > 0 ? shape[axis] : 1;
   const std::int64_t margins = shape.rank() > 0 ? 2 * halo[axis] : 0;
@@ -92,6 +95,16 @@ Site::Place Room::place_off_devices(std::int64_t bytes) const {
   return pinned ? Site::Place::pinned_host : Site::Place::host;
 }
 
+Site Room::site_off_devices(const Shape& shape, std::int64_t item_bytes) const {
+  Site site{};
+  if (cluster().size() > 1) {
+    site.shares = shares_of(shape, cluster().size());
+    site.held = share_of(site.shares, cluster().rank());
+  }
+  site.place = place_off_devices((site.held ? site.held->shape : shape).product() * item_bytes);
+  return site;
+}
+
 bool Room::can_spill(std::int64_t bytes) const {
   // An unknown amount counts as enough, so that opening the store says what is wrong.
   std::error_code unknown;
@@ -108,8 +121,9 @@ Room::Claim Room::take(const Store& store, const std::vector<Split::Candidate>& 
 
 Room::Claim Room::claim_of(const Store& store,
                            const std::vector<Split::Candidate>& candidates) const {
-  const auto& [place, split, tile] = store.site();
-  const std::int64_t bytes = size_of(store.shape(), store.dtype());
+  const Site::Place place = store.site().place;
+  const Split& split = store.site().split;
+  const std::int64_t bytes = store.bytes();
   Claim claim{std::vector<std::int64_t>(budgets_.size())};
   if (place == Site::Place::scratch) claim.scratch = bytes;
   if (place == Site::Place::pinned_host) claim.pinned = bytes;
@@ -147,7 +161,10 @@ Machine Room::machine(int lanes) const {
 
 std::vector<Graph> Room::graphs(const std::vector<Target>& targets) const {
   std::vector<Graph> graphs = graphs_of(targets);
-  for (Graph& graph : graphs) allowance_.grant(graph, resources_.host_budget - taken_.host);
+  for (Graph& graph : graphs) {
+    set_region(graph, cluster());
+    allowance_.grant(graph, resources_.host_budget - taken_.host);
+  }
   return graphs;
 }
 

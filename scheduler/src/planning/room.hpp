@@ -40,6 +40,10 @@ class Room {
   /// Host memory if so many bytes fit there, or else scratch files.
   [[nodiscard]] Site::Place place_off_devices(std::int64_t bytes) const;
 
+  /// The same for an array, of which in a cluster each rank holds a share.
+  /// @param item_bytes of one element of it, and of any others that go with it.
+  [[nodiscard]] Site site_off_devices(const Shape& shape, std::int64_t item_bytes) const;
+
   /// Whether the scratch folder has room for so many bytes more.
   [[nodiscard]] bool can_spill(std::int64_t bytes) const;
 
@@ -55,6 +59,8 @@ class Room {
 
   /// Notes host memory that is held for the length of one pass.
   void lend(std::int64_t bytes) { peak_.host = std::max(peak_.host, taken_.host + bytes); }
+
+  [[nodiscard]] const Cluster& cluster() const { return resources_.cluster; }
 
   /// The smallest among the crew.
   [[nodiscard]] std::int64_t device_budget() const;

@@ -36,6 +36,7 @@ Plan JobPlan::summary(const Resources& resources) const {
       summary.device_bytes += task.held_bytes;
       summary.may_end_early = number++ >= phase.first.size() && phase.settled;
       summary.times = summary.may_end_early && phase.steps == Iteration::endless ? 0 : times;
+      if (summary.live) summary.times = 0;
     });
   }
   for (const int number : crew) plan.devices.push_back(resources.devices[number]->info().name);
@@ -44,6 +45,7 @@ Plan JobPlan::summary(const Resources& resources) const {
   plan.host_bytes = host_bytes;
   plan.pinned_bytes = pinned_bytes;
   plan.scratch_bytes = scratch_bytes;
+  plan.ranks = resources.cluster.size();
   plan.threads = resources.staging.threads;
   return plan;
 }

@@ -13,6 +13,7 @@ constexpr double cost_per_decoded_byte = 4;
 constexpr double cost_per_delegated_byte = 0.4;
 constexpr double cost_per_written_byte = 3;
 constexpr double cost_per_encoded_byte = 8;
+constexpr double cost_per_merged_byte = 16;
 constexpr double cost_per_read_run = 16 * KiB;
 constexpr double cost_per_write_run = 128 * KiB;
 constexpr double cost_per_memory_run = 512;
@@ -97,6 +98,7 @@ void Traffic::add(const Graph& graph, const Schedule& schedule, const Schedule* 
     const Node& array = *graph.vertices[output.vertex].node;
     const Schedule::Buffer& buffer = schedule.buffers[schedule.stores[i]];
     if (output.held) add_copy(*this, output.end, buffer);
+    merged += static_cast<double>(array.partial_bytes);
     if (array.partial_bytes > 0 || output.held) continue;
     const auto bytes = static_cast<double>(buffer.bytes());
     const End& end = output.end;
@@ -118,7 +120,7 @@ double Traffic::transfer_cost(bool on_gpu) const {
          (decoded - delegated) * cost_per_decoded_byte + read_runs * cost_per_read_run +
          written_to_memory + (written - written_to_memory) * cost_per_written_byte +
          encoded * cost_per_encoded_byte + write_runs * cost_per_write_run +
-         memory_runs * cost_per_memory_run;
+         memory_runs * cost_per_memory_run + merged * cost_per_merged_byte;
 }
 
 }  // namespace headrace::detail

@@ -16,6 +16,7 @@ struct Traffic {
   double write_runs = 0;
   double memory_runs = 0;
   double written_to_memory = 0;  ///< Part of `written`.
+  double merged = 0;             ///< Partial results, which one thread at a time adds up.
   double on_device = 0;
 
   /// Adds a chunk that follows `previous`, if any, on its device.

@@ -14,6 +14,7 @@ namespace headrace {
 namespace {
 
 std::string repetition(const Plan::Pass& pass) {
+  if (pass.live) return " at most, again and again as frames arrive";
   if (pass.times == 0) return ", until the test passes";
   if (pass.may_end_early) return ", at most " + detail::counted(pass.times, "time");
   return pass.times > 1 ? ", " + detail::counted(pass.times, "time") : "";
@@ -51,6 +52,7 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
       << fmt::format("host     {} of {}, {} pinned, {} I/O threads\n",
                      format_bytes(plan.host_bytes), format_bytes(plan.host_budget),
                      format_bytes(plan.pinned_bytes), plan.threads);
+  if (plan.ranks > 1) out << fmt::format("ranks    {}, of which this is one's share\n", plan.ranks);
   if (plan.scratch_bytes > 0) out << fmt::format("scratch  {}\n", format_bytes(plan.scratch_bytes));
   int number = 0;
   for (const Plan::Pass& pass : plan.passes) {
@@ -77,7 +79,8 @@ std::string to_json(const Plan& plan) {
          {"resident", pass.resident},
          {"exchange_bytes", pass.exchange_bytes},
          {"times", pass.times > 0 ? detail::Json(pass.times) : detail::Json()},
-         {"may_end_early", pass.may_end_early}});
+         {"may_end_early", pass.may_end_early},
+         {"live", pass.live}});
   }
   return detail::to_text({{"passes", passes},
                           {"devices", plan.devices},
@@ -86,7 +89,8 @@ std::string to_json(const Plan& plan) {
                           {"host_bytes", plan.host_bytes},
                           {"pinned_bytes", plan.pinned_bytes},
                           {"scratch_bytes", plan.scratch_bytes},
-                          {"threads", plan.threads}});
+                          {"threads", plan.threads},
+                          {"ranks", plan.ranks}});
 }
 
 }  // namespace headrace

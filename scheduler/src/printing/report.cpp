@@ -41,6 +41,12 @@ std::ostream& operator<<(std::ostream& out, const Report& report) {
     out << "after " << detail::counted(report.resumed_steps, "resumed step") << ", ";
   if (report.resumed_chunks > 0)
     out << "after " << detail::counted(report.resumed_chunks, "resumed chunk") << ", ";
+  if (report.frames > 0) {
+    out << fmt::format("{}, delayed {:.1f} ms on average and {:.1f} at most; ",
+                       detail::counted(report.frames, "frame"), 1e3 * report.mean_delay_seconds,
+                       1e3 * report.max_delay_seconds);
+  }
+  if (report.ranks > 1) out << "on " << report.ranks << " ranks, ";
   const std::string work =
       report.steps > 0
           ? fmt::format("({} at {:.2f} GB/s)", detail::counted(report.steps, "step"),
@@ -82,6 +88,10 @@ std::string to_json(const Report& report) {
                           {"bytes_written", report.bytes_written},
                           {"exchange_bytes", report.exchange_bytes},
                           {"peak_host_bytes", report.peak_host_bytes},
+                          {"ranks", report.ranks},
+                          {"frames", report.frames},
+                          {"mean_delay_seconds", report.mean_delay_seconds},
+                          {"max_delay_seconds", report.max_delay_seconds},
                           {"bottleneck", to_string(report.bottleneck())},
                           {"busy_seconds", busy_in(report)},
                           {"pass_timings", passes},

@@ -41,8 +41,8 @@ std::string why_results_restart(const JobPlan& plan) {
 
 }  // namespace
 
-Journal::Journal(const Job& job, const RunOptions& options)
-    : targets_(job.targets()), stop_(options.stop), on_warning_(options.on_warning) {
+Journal::Journal(std::vector<Target> targets, const RunOptions& options)
+    : targets_(std::move(targets)), stop_(options.stop), on_warning_(options.on_warning) {
   const std::optional<Resume>& resume = options.resume;
   if (!resume) return;
   if (resume->folder.empty()) throw UsageError("resuming needs a folder");

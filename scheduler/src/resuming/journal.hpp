@@ -24,7 +24,7 @@ namespace headrace::detail {
 class Journal {
  public:
   /// @throws JournalError
-  Journal(const Job& job, const RunOptions& options);
+  Journal(std::vector<Target> targets, const RunOptions& options);
 
   /// Plans what is left of the job as the first run did, and decides what is kept of it.
   /// @throws what `plan_job` does, and JournalError.

@@ -14,12 +14,18 @@
 
 namespace headrace::detail {
 
+/// How many ranks may run on the same cores as this one. All ranks ask together.
+int ranks_on_these_cores(const Cluster& cluster);
+
 /// What a runtime has to run jobs with, and how much of it arrays and passes hold.
 struct Resources {
   /// @throws UsageError, BudgetError
   Resources(Devices all, const RuntimeOptions& options);
 
+  Cluster cluster;
   Devices devices;
+  /// By device: the ranks that take from its memory.
+  std::vector<int> tenants;
   std::optional<std::int64_t> device_budget;
   std::int64_t host_budget;
   std::int64_t pinned_budget;

@@ -21,14 +21,14 @@ Descriptor create_nameless(const std::filesystem::path& folder) {
 
 }  // namespace
 
-ScratchFile::ScratchFile(const std::filesystem::path& folder, const Shape& shape, DType dtype,
+ScratchFile::ScratchFile(const std::filesystem::path& folder, const Box& held, DType dtype,
                          const Shape& tile)
-    : ScratchFile(create_nameless(folder), shape, dtype, tile) {}
+    : ScratchFile(create_nameless(folder), held, dtype, tile) {}
 
-ScratchFile::ScratchFile(Descriptor file, const Shape& shape, DType dtype, const Shape& tile)
-    : tiling_(shape, tile),
+ScratchFile::ScratchFile(Descriptor file, const Box& held, DType dtype, const Shape& tile)
+    : tiling_(held, tile),
       file_(std::move(file)),
-      writer_(file_, 0, size_of(shape, dtype)),
+      writer_(file_, 0, size_of(held.shape, dtype)),
       reader_(file_.number()) {}
 
 void ScratchFile::read(const Block& piece, std::span<std::byte> scratch) const {

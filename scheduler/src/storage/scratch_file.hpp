@@ -10,17 +10,17 @@
 
 namespace headrace::detail {
 
-/// An array in a file. Any number of threads may read and write.
+/// An array, or a box of it, in a file. Any number of threads may read and write.
 class ScratchFile {
  public:
   /// Makes a file without a name, which cannot outlive the process, and reserves all of the room.
   /// The array must not be empty.
   /// @throws IoError
-  ScratchFile(const std::filesystem::path& folder, const Shape& shape, DType dtype,
+  ScratchFile(const std::filesystem::path& folder, const Box& held, DType dtype,
               const Shape& tile = {});
 
   /// The same in a file that is given, whose contents stay.
-  ScratchFile(Descriptor file, const Shape& shape, DType dtype, const Shape& tile = {});
+  ScratchFile(Descriptor file, const Box& held, DType dtype, const Shape& tile = {});
 
   void read(const Block& piece, std::span<std::byte> scratch) const;
   /// `scratch` is as long as the piece, if that spans tiles.

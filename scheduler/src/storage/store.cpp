@@ -34,7 +34,7 @@ Layout Store::layout() const {
 
 void Store::open(const Resources& resources) {
   contents_.owner = resources.host_meter;
-  if (shape_.product() == 0) return;
+  if (bytes() == 0) return;
   switch (site_.place) {
     case Site::Place::devices: return open_on_devices(resources);
     case Site::Place::scratch: return open_in_scratch(resources);
@@ -67,9 +67,9 @@ void Store::open_on_devices(const Resources& resources) {
 }
 
 void Store::open_on_host(const Resources& resources) {
-  const std::int64_t bytes = size_of(shape_, dtype_);
+  const std::int64_t bytes = this->bytes();
   Allocation memory = allocate_pages(bytes);
-  const Block block{memory.get(), dtype_, Box::whole(shape_)};
+  const Block block{memory.get(), dtype_, held()};
   contents_.parts.push_back(
       {-1, nullptr, block.box, resources.host_meter->charge(bytes), std::move(memory), block});
   if (site_.place != Site::Place::pinned_host) return;
@@ -89,18 +89,18 @@ void Store::open_in_scratch(const Resources& resources) {
   locate_errors<IoError>(
       [&] {
         return name_ + " fits neither budget, and needs a --scratch folder with room for " +
-               format_bytes(size_of(shape_, dtype_));
+               format_bytes(bytes());
       },
       [&] {
         contents_.file =
-            std::make_unique<ScratchFile>(resources.scratch_folder(), shape_, dtype_, site_.tile);
+            std::make_unique<ScratchFile>(resources.scratch_folder(), held(), dtype_, site_.tile);
       });
 }
 
 template <class Body>
 void Store::for_each_tile(const Box& box, const Body& body) const {
   std::byte* memory = contents_.parts[0].block.data;
-  Tiling(shape_, site_.tile)
+  Tiling(held(), site_.tile)
       .for_each_part(box, [&](const Box& part, const Box& tile, std::int64_t first) {
         body(part, Block{memory + first * size_of(dtype_), dtype_, tile});
       });

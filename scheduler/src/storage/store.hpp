@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct Site {
   Place place;
   Split split{};  ///< On devices.
   Shape tile{};   ///< In pageable memory or a scratch file, if the array is not kept row by row.
+  std::vector<Box> shares{};  ///< In a cluster, what each rank holds.
+  std::optional<Box> held{};  ///< If it is less than the whole array.
 };
 
 /// An array that is held between passes, or between jobs. It has no memory until it is opened.
@@ -48,6 +51,9 @@ class Store {
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const Site& site() const { return site_; }
   [[nodiscard]] Layout layout() const;
+  [[nodiscard]] Box held() const { return site_.held.value_or(Box::whole(shape_)); }
+  [[nodiscard]] std::int64_t bytes() const { return size_of(held().shape, dtype_); }
+  [[nodiscard]] bool holds(const Box& box) const { return bytes() > 0 && held().contains(box); }
 
   /// Takes the memory or the file, with no values in it. It may change the thread's GPU.
   void open(const Resources& resources);
@@ -55,7 +61,7 @@ class Store {
 
   /// Opens one whose place is scratch in this file instead, with the values that it has.
   void open_in(Descriptor file) {
-    contents_.file = std::make_unique<ScratchFile>(std::move(file), shape_, dtype_);
+    contents_.file = std::make_unique<ScratchFile>(std::move(file), held(), dtype_);
   }
 
   /// An unopened store of the same array, split otherwise.
@@ -74,14 +80,19 @@ class Store {
     return contents_.owner == resources.host_meter;
   }
 
-  /// As a Source's. From devices it is the slow way, for a runtime that does not own them.
+  /// Fills what it holds of a piece. From devices it is the slow way, for a runtime that does not
+  /// own them.
   void read(const Block& piece, std::span<std::byte> scratch) const;
 
   /// As a Sink's. Not on devices.
   void write(const ConstBlock& piece, std::span<std::byte> scratch) const;
 
-  [[nodiscard]] std::byte* pinned() const {
-    return contents_.pinned ? contents_.parts[0].block.data : nullptr;
+  [[nodiscard]] bool is_pinned() const { return contents_.pinned != nullptr; }
+
+  template <class Byte>
+  [[nodiscard]] std::vector<BasicBlock<Byte>> pinned(const Box& box) const {
+    if (!is_pinned() || !holds(box)) return {};
+    return {contents_.parts[0].block};
   }
 
  private:

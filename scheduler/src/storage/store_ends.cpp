@@ -1,5 +1,7 @@
 #include "store_ends.hpp"
 
+#include <headrace/error.hpp>
+
 namespace headrace::detail {
 namespace {
 
@@ -8,8 +10,11 @@ struct StoreSource final : Source {
       : Source(held->name(), held->shape(), held->dtype()), store(std::move(held)) {}
 
   [[nodiscard]] Layout layout() const override { return store->layout(); }
-  [[nodiscard]] const std::byte* pinned() const override { return store->pinned(); }
+  [[nodiscard]] std::vector<ConstBlock> pinned(const Box& box) const override {
+    return store->pinned<const std::byte>(box);
+  }
   void read(const Block& piece, std::span<std::byte> scratch) const override {
+    if (!store->holds(piece.box)) throw UsageError("other ranks hold that part");
     store->read(piece, scratch);
   }
 
@@ -23,7 +28,11 @@ struct StoreSink final : Sink {
   [[nodiscard]] Layout layout(const Shape& /*shape*/, DType /*dtype*/) const override {
     return store->layout();
   }
-  [[nodiscard]] std::byte* pinned() override { return store->pinned(); }
+  [[nodiscard]] std::vector<Block> pinned(const Box& box) override {
+    return store->pinned<std::byte>(box);
+  }
+
+  [[nodiscard]] bool spans_ranks() const override { return true; }
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     store->write(piece, scratch);
   }
@@ -36,8 +45,8 @@ struct StoreSink final : Sink {
 };
 
 template <class End>
-const Store* on_devices(const End* end) {
-  return end && end->store->site().place == Site::Place::devices ? end->store.get() : nullptr;
+const Store* store_of(const End* end) {
+  return end ? end->store.get() : nullptr;
 }
 
 }  // namespace
@@ -51,12 +60,12 @@ std::shared_ptr<Sink> sink_into(std::shared_ptr<const Store> store,
   return std::make_shared<StoreSink>(std::move(store), std::move(keep));
 }
 
-const Store* store_on_devices(const Source& source) {
-  return on_devices(dynamic_cast<const StoreSource*>(&source));
+const Store* store_behind(const Source& source) {
+  return store_of(dynamic_cast<const StoreSource*>(&source));
 }
 
-const Store* store_on_devices(const Sink& sink) {
-  return on_devices(dynamic_cast<const StoreSink*>(&sink));
+const Store* store_behind(const Sink& sink) {
+  return store_of(dynamic_cast<const StoreSink*>(&sink));
 }
 
 }  // namespace headrace::detail

@@ -17,8 +17,8 @@ AnyArray array_in(std::shared_ptr<const Store> store);
 std::shared_ptr<Sink> sink_into(std::shared_ptr<const Store> store,
                                 std::function<void(const AnyArray&)> keep = {});
 
-/// The store behind a source or sink, if there is one and it lies on devices.
-const Store* store_on_devices(const Source& source);
-const Store* store_on_devices(const Sink& sink);
+/// The store behind a source or sink, if there is one.
+const Store* store_behind(const Source& source);
+const Store* store_behind(const Sink& sink);
 
 }  // namespace headrace::detail

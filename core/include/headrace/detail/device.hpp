@@ -103,7 +103,8 @@ using Devices = std::vector<std::shared_ptr<Device>>;
 
 /// Opens a list such as `all`, `0,1`, `0/4` or `all,cpu`.
 /// @throws UsageError if it is malformed, DeviceError if it names an absent GPU.
-Devices open_devices(std::string_view list);
+/// @param processes how many divide these cores between them.
+Devices open_devices(std::string_view list, int processes = 1);
 
 /// Why there is no GPU, in words. Empty if there is one.
 std::string why_no_gpu();

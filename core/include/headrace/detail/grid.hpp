@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include <headrace/box.hpp>
 
@@ -32,5 +33,8 @@ class Grid {
   Shape counts_;
   Index strides_;
 };
+
+/// Cuts an array that is not empty across one axis, at multiples of `unit`, as evenly as can be.
+std::vector<Box> slabs_of(const Shape& shape, int axis, std::int64_t unit, std::int64_t most);
 
 }  // namespace headrace::detail

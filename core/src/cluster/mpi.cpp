@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <mutex>
+#include <numeric>
+#include <thread>
+
+#include <mpi.h>
+
+#include <headrace/detail/network.hpp>
+#include <headrace/error.hpp>
+
+namespace headrace {
+namespace {
+
+constexpr int trade_tag = 1;
+constexpr int alarm_tag = 2;
+
+bool holds(int (*question)(int*)) {
+  int answer = 0;
+  question(&answer);
+  return answer != 0;
+}
+
+/// Open MPI's own variable, and those of the two protocols by which other launchers speak.
+bool was_launched() {
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
+                             [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+class MpiNetwork final : public detail::Network {
+ public:
+  MpiNetwork() : owns_mpi_(!holds(MPI_Initialized)) {
+    if (holds(MPI_Finalized)) throw UsageError("MPI has been finalised; join once, and keep that");
+    int level = 0;
+    owns_mpi_ ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level)
+              : MPI_Query_thread(&level);
+    if (level < MPI_THREAD_SERIALIZED)
+      throw UsageError("initialise MPI with MPI_THREAD_SERIALIZED or more, or leave it to join");
+    MPI_Comm_dup(MPI_COMM_WORLD, &world_);
+    MPI_Comm_set_errhandler(world_, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_rank(world_, &rank_);
+    MPI_Comm_size(world_, &size_);
+  }
+
+  MpiNetwork(const MpiNetwork&) = delete;
+  MpiNetwork& operator=(const MpiNetwork&) = delete;
+
+  ~MpiNetwork() override {
+    if (holds(MPI_Finalized)) return;
+    MPI_Comm_free(&world_);
+    if (owns_mpi_) MPI_Finalize();
+  }
+
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return size_; }
+
+  std::vector<std::string> gather(const std::string& own) override {
+    const std::scoped_lock lock(mutex_);
+    // A program that initialised MPI may finalise it while a cluster is still in scope.
+    if (holds(MPI_Finalized)) return {static_cast<std::size_t>(size_), own};
+    const auto length = static_cast<int>(own.size());
+    std::vector<int> lengths(size_);
+    MPI_Request request{};
+    MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, world_, &request);
+    doze_until(request);
+
+    std::vector<int> begins(size_);
+    std::exclusive_scan(lengths.begin(), lengths.end(), begins.begin(), 0);
+    std::string all(begins.back() + lengths.back(), '\0');
+    MPI_Allgatherv(own.data(), length, MPI_CHAR, all.data(), lengths.data(), begins.data(),
+                   MPI_CHAR, world_);
+    std::vector<std::string> words(size_);
+    for (int rank = 0; rank < size_; ++rank) words[rank] = all.substr(begins[rank], lengths[rank]);
+    return words;
+  }
+
+  void trade(int to, std::span<const std::byte> sent, int from,
+             std::span<std::byte> received) override {
+    const std::scoped_lock lock(mutex_);
+    MPI_Sendrecv(sent.data(), static_cast<int>(sent.size()), MPI_BYTE,
+                 sent.empty() ? MPI_PROC_NULL : to, trade_tag, received.data(),
+                 static_cast<int>(received.size()), MPI_BYTE,
+                 received.empty() ? MPI_PROC_NULL : from, trade_tag, world_, MPI_STATUS_IGNORE);
+  }
+
+  void sound_alarm() override {
+    const std::scoped_lock lock(mutex_);
+    for (int rank = 0; rank < size_; ++rank) {
+      if (rank == rank_) continue;
+      MPI_Request request{};
+      MPI_Isend(nullptr, 0, MPI_BYTE, rank, alarm_tag, world_, &request);
+      MPI_Request_free(&request);
+    }
+  }
+
+  bool hears_alarm() override {
+    const std::scoped_lock lock(mutex_);
+    int heard = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, alarm_tag, world_, &heard, MPI_STATUS_IGNORE);
+    return heard != 0;
+  }
+
+  void clear_alarm(int from) override {
+    const std::scoped_lock lock(mutex_);
+    MPI_Recv(nullptr, 0, MPI_BYTE, from, alarm_tag, world_, MPI_STATUS_IGNORE);
+  }
+
+ private:
+  /// MPI's own waits spin, on a core that the rank which is late may need.
+  static void doze_until(MPI_Request& request) {
+    const auto began = std::chrono::steady_clock::now();
+    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(
+          (std::chrono::steady_clock::now() - began) / 16, std::chrono::milliseconds(1)));
+    }
+  }
+
+  bool owns_mpi_;
+  MPI_Comm world_{};
+  int rank_ = 0;
+  int size_ = 1;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+Cluster Cluster::join() {
+  if (!was_launched() && !holds(MPI_Initialized)) return {};
+  static std::weak_ptr<Meetings> joined;
+  Cluster cluster;
+  cluster.meetings_ = joined.lock();
+  if (!cluster.meetings_) cluster = Cluster(std::make_unique<MpiNetwork>());
+  joined = cluster.meetings_;
+  return cluster;
+}
+
+}  // namespace headrace

@@ -1,0 +1,141 @@
+#include <headrace/detail/runs.hpp>
+#include <headrace/for_each.hpp>
+
+#include "across_frames.hpp"
+#include "keys.hpp"
+
+namespace headrace::kernels {
+namespace {
+
+/// One element of each of a tally's parts.
+template <class Word, int Parts>
+struct Totals {
+  Word part[Parts];
+};
+
+struct AddEach {
+  template <class Word, int Parts>
+  HEADRACE_HD Totals<Word, Parts> operator()(Totals<Word, Parts> a,
+                                             const Totals<Word, Parts>& b) const {
+    for (int i = 0; i < Parts; ++i) a.part[i] += b.part[i];
+    return a;
+  }
+};
+
+/// Sums, counts, and squares around each side's own mean.
+struct AddMoments {
+  HEADRACE_HD Totals<double, 3> operator()(const Totals<double, 3>& a,
+                                           const Totals<double, 3>& b) const {
+    Totals<double, 3> both = AddEach{}(a, b);
+    if (a.part[1] == 0 || b.part[1] == 0) return both;
+    const double shift = b.part[0] / b.part[1] - a.part[0] / a.part[1];
+    both.part[2] += shift * shift * a.part[1] * b.part[1] / both.part[1];
+    return both;
+  }
+};
+
+template <class Key>
+struct KeepHighest {
+  HEADRACE_HD Totals<Key, 1> operator()(Totals<Key, 1> a, Totals<Key, 1> b) const {
+    return keys.key_of(b.part[0]) > keys.key_of(a.part[0]) ? b : a;
+  }
+
+  Keys<Key> keys;
+};
+
+/// The total of one element of a frame, over the frames of a chunk that may not hold it.
+template <class Word, int Parts, class Combine>
+struct TotalOfElement {
+  HEADRACE_HD void operator()(std::int64_t element) const {
+    out[element] = identity;
+    std::int64_t offset = 0;
+    std::int64_t stride = 1;
+    std::int64_t outer = element;
+    for (int axis = box.rank() - 1; axis > 0; --axis) {
+      const std::int64_t position = outer % shape[axis] - box.origin[axis];
+      if (position < 0 || position >= box.shape[axis]) return;
+      offset += position * stride;
+      stride *= box.shape[axis];
+      outer /= shape[axis];
+    }
+    Totals<Word, Parts> total = identity;
+    for (std::int64_t frame = 0; frame < box.shape[0]; ++frame, offset += stride) {
+      Totals<Word, Parts> next;
+      for (int i = 0; i < Parts; ++i) next.part[i] = in[i][offset];
+      total = combine(total, next);
+    }
+    out[element] = total;
+  }
+
+  Shape shape;
+  Box box;
+  Totals<Word, Parts> identity;
+  Combine combine;
+  Totals<Word, Parts>* out;
+  const Word* in[Parts] = {};
+};
+
+template <class Word, int Parts>
+class PartOfTotals final : public Source {
+ public:
+  PartOfTotals(const Shape& shape, DType dtype, Result<std::vector<Totals<Word, Parts>>> totals,
+               int part)
+      : Source("the totals of all frames", shape, dtype), totals_(std::move(totals)), part_(part) {}
+
+  [[nodiscard]] Layout layout() const override { return {.in_memory = true}; }
+
+  void read(const Block& piece, std::span<std::byte> /*scratch*/) const override {
+    const auto* first = &totals_.get()[Box::whole(shape()).offset_of(piece.box.origin)];
+    const auto runs =
+        detail::Runs::between(piece.box.shape, shape(), piece.box.shape, DType::uint8);
+    runs.for_each([&](std::int64_t to, std::int64_t from) {
+      for (std::int64_t i = 0; i < runs.bytes; ++i)
+        bits_in<Word>(piece)[to + i] = first[from + i].part[part_];
+    });
+  }
+
+ private:
+  Result<std::vector<Totals<Word, Parts>>> totals_;
+  int part_;
+};
+
+template <class Word, int Parts, class Combine>
+std::vector<AnyArray> combined(Passes& passes, const std::vector<AnyArray>& parts,
+                               Totals<Word, Parts> identity, Combine combine) {
+  Shape shape = parts[0].shape();
+  shape[0] = 1;
+  const auto kernel = [=](Chunk& chunk, std::span<const ConstBlock> in, Totals<Word, Parts>* out) {
+    TotalOfElement<Word, Parts, Combine> total{shape, chunk.box(), identity, combine, out};
+    for (int i = 0; i < Parts; ++i) total.in[i] = bits_in<Word>(in[i]);
+    for_each(chunk, shape.product(), total);
+  };
+  const auto totals = passes.compute(
+      reduce_blocks(parts, shape.product(), identity,
+                    {.name = "totals across frames", .runs_on = compiled_for}, kernel, combine));
+  std::vector<AnyArray> joined;
+  joined.reserve(Parts);
+  for (int i = 0; i < Parts; ++i)
+    joined.emplace_back(
+        std::make_shared<PartOfTotals<Word, Parts>>(shape, parts[i].dtype(), totals, i));
+  return joined;
+}
+
+}  // namespace
+
+std::vector<AnyArray> across_frames(Passes& passes, const std::vector<AnyArray>& parts,
+                                    Statistic statistic) {
+  const DType dtype = parts[0].dtype();
+  if (statistic == Statistic::min || statistic == Statistic::max) {
+    return dispatch_width(dtype, [&]<class Key>(Key) {
+      const Keys<Key> keys(dtype, Nan::first,
+                           statistic == Statistic::min ? Order::descending : Order::ascending);
+      return combined(passes, parts, Totals<Key, 1>{{keys.bits_of(0)}}, KeepHighest<Key>{keys});
+    });
+  }
+  if (parts.size() == 3) return combined(passes, parts, Totals<double, 3>{}, AddMoments{});
+  if (parts.size() == 2) return combined(passes, parts, Totals<double, 2>{}, AddEach{});
+  if (dtype == DType::float64) return combined(passes, parts, Totals<double, 1>{}, AddEach{});
+  return combined(passes, parts, Totals<std::uint64_t, 1>{}, AddEach{});
+}
+
+}  // namespace headrace::kernels

@@ -1,0 +1,94 @@
+#include "follow.hpp"
+
+#include <bit>
+#include <map>
+
+#include "execution/pass.hpp"
+#include "graph/merge_tree.hpp"
+#include "planning/frame_needs.hpp"
+
+namespace headrace::detail {
+namespace {
+
+/// Searching for a chunk shape takes longer than a short pass, so like lengths share one.
+class PassPlanner {
+ public:
+  PassPlanner(const PassPlan& first, const std::optional<Shape>& asked)
+      : graph_(first.graph), machine_(first.machine) {
+    if (asked && asked->rank() == graph_.shape.rank()) asked_ = asked;
+  }
+
+  PassPlan plan(const Box& region) {
+    graph_.region = region;
+    const auto size = std::bit_ceil<std::uint64_t>(region.shape[0]);
+    if (const auto known = cuts_.find(size); known != cuts_.end()) {
+      try {
+        return repeat_pass(graph_, machine_, known->second);
+      } catch (const BudgetError&) {
+        cuts_.erase(known);
+      }
+    }
+    PassPlan pass = plan_pass(graph_, machine_, asked_);
+    cuts_[size] = {pass.grid.cell(), pass.grid.sweep()};
+    return pass;
+  }
+
+ private:
+  Graph graph_;
+  Machine machine_;
+  std::optional<Shape> asked_;
+  std::map<std::uint64_t, Cut> cuts_;
+};
+
+/// The sinks are not committed: they go on in the next pass.
+void run_live_pass(const RunContext& run, const PassPlan& pass, std::int64_t length,
+                   const std::vector<int>& crew, const std::stop_token& stop) {
+  const auto for_each_sink = [&](const std::function<void(const Graph::Output&, Sink&)>& body) {
+    for (const Graph::Output& output : pass.graph.outputs) {
+      Sink& sink = *output.target.sink;
+      locate_errors<IoError>([&] { return sink.name(); }, [&] { body(output, sink); });
+    }
+  };
+  for_each_sink([&](const Graph::Output& output, Sink& sink) {
+    Delivery delivery{pass.stored_shape(output), output.target.node->dtype, stop};
+    if (auto* tree = dynamic_cast<MergeTree*>(&sink)) {
+      tree->follow(*tree);
+    } else {
+      delivery.shape[0] = length;
+    }
+    sink.begin(delivery);
+  });
+  Ledger ledger(pass.grid.size());
+  run_pass(run, pass, crew, ledger);
+  throw_if_stopped(run.failure.token());
+  for_each_sink([](const Graph::Output&, Sink& sink) { sink.finish(); });
+}
+
+}  // namespace
+
+FeedSource::Ending follow_feed(const RunContext& run, FrameRing& ring, const PassPlan& first,
+                               const std::vector<int>& crew, const RunOptions& options) {
+  const FrameNeeds needs(first.graph);
+  PassPlanner planner(first, options.chunk_shape);
+  // A destination that cannot be written is found before the first frame.
+  run_live_pass(run, planner.plan(needs.region(0, 0)), 0, crew, options.stop);
+
+  for (std::int64_t done = 0, seen = 0;;) {
+    const auto [pushed, closed] = ring.wait_beyond(seen, run.failure.token());
+    const std::int64_t ready = needs.ready(done, pushed);
+    if (ready > done) {
+      const PassPlan pass = planner.plan(needs.region(std::exchange(done, ready), ready));
+      run.recorder.time_pass(&first, [&] { run_live_pass(run, pass, done, crew, options.stop); });
+      ring.note_processed(needs.used_by(done));
+      ring.release(needs.spent(done, pushed));
+      continue;
+    }
+    if (closed) return {pushed, done};
+    const std::int64_t spent = needs.spent(done, seen = pushed);
+    ring.release(spent);
+    if (pushed - std::max<std::int64_t>(spent, 0) >= ring.capacity())
+      throw BudgetError("a result needs more frames at once than " + ring.name() + " can hold");
+  }
+}
+
+}  // namespace headrace::detail

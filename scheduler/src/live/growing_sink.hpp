@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+
+#include <headrace/error.hpp>
+#include <headrace/sink.hpp>
+
+namespace headrace::detail {
+
+/// Shows a succession of passes to a sink as one array that grows. The first begins it, and only
+/// the one after `expect_last_pass` finishes it. Unless that is committed, it is abandoned.
+class GrowingSink final : public Sink {
+ public:
+  /// @throws UsageError unless the sink grows.
+  explicit GrowingSink(std::shared_ptr<Sink> sink) : Sink(sink->name()), sink_(std::move(sink)) {
+    if (sink_->grows()) return;
+    throw UsageError(name() +
+                     " cannot grow with a stream; write to HDF5 without shards, .npy or TIFF");
+  }
+
+  ~GrowingSink() override { abandon(); }
+
+  void expect_last_pass() { last_ = true; }
+
+  [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
+    return sink_->layout(open_ended(shape), dtype);
+  }
+
+  void begin(const Delivery& delivery) override {
+    const Shape shape = open_ended(delivery.shape);
+    if (!first_) {
+      first_ = {shape, delivery.dtype, delivery.stop};
+      sink_->begin(*first_);
+    }
+    if (shape != first_->shape || delivery.dtype != first_->dtype)
+      throw UsageError("the job gives other frames than before the feed was closed");
+    sink_->grow(length_ = delivery.shape[0]);
+  }
+
+  void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
+    sink_->write(piece, scratch);
+  }
+
+  [[nodiscard]] std::vector<Block> pinned(const Box& box) override { return sink_->pinned(box); }
+
+  void finish() override {
+    sink_->reach(length_);
+    if (last_) sink_->finish();
+  }
+
+  void commit() override {
+    sink_->commit();
+    first_.reset();
+  }
+
+  void abandon() noexcept override {
+    if (std::exchange(first_, std::nullopt)) sink_->abandon();
+  }
+
+ private:
+  static Shape open_ended(Shape shape) {
+    shape[0] = open_extent;
+    return shape;
+  }
+
+  std::shared_ptr<Sink> sink_;
+  std::optional<Delivery> first_;  ///< While the sink is open.
+  std::int64_t length_ = 0;
+  bool last_ = false;
+};
+
+}  // namespace headrace::detail

@@ -1,0 +1,92 @@
+import subprocess
+
+import h5py
+import numpy as np
+import pytest
+from conftest import BIN
+from scipy import ndimage
+
+VOLUME = np.random.default_rng(2).integers(0, 1000, (20, 21, 22), "u2")
+
+
+def run(name, *words, check=True):
+    if not (BIN / name).exists() and name in ("sobel", "centroid"):
+        pytest.skip("this build has no CUDA")
+    return subprocess.run(
+        [BIN / name, *map(str, words)], check=check, capture_output=True, text=True
+    )
+
+
+def result():
+    with h5py.File("out.h5") as file:
+        return file["data"][()]
+
+
+def test_laplace(save):
+    run("laplace", save(VOLUME), "out.h5")
+    expected = ndimage.laplace(ndimage.gaussian_filter(VOLUME.astype("f8"), 2))
+    np.testing.assert_allclose(result(), expected, atol=2e-3)
+
+
+def test_sobel(save, has_gpu):
+    done = run("sobel", save(VOLUME), "out.h5", check=has_gpu)
+    if not has_gpu:
+        assert "'sobel' runs only on a GPU" in done.stderr
+        pytest.skip("there is no GPU")
+    frames = VOLUME.astype("f8")
+    expected = [np.hypot(ndimage.sobel(frame, 0), ndimage.sobel(frame, 1)) for frame in frames]
+    np.testing.assert_allclose(result(), expected, rtol=1e-6)
+
+
+def test_centroid(save):
+    lopsided = VOLUME * np.indices(VOLUME.shape).prod(axis=0)
+    found = [float(word) for word in run("centroid", save(lopsided)).stdout.split()]
+    np.testing.assert_allclose(found, ndimage.center_of_mass(lopsided), rtol=1e-5)
+
+
+def test_wave(save):
+    speed = (0.2 + VOLUME / 4000).astype("f4")
+    run("wave", save(speed), 40, "out.h5")
+    offsets = np.indices(speed.shape).T - np.array(speed.shape) // 2
+    now = earlier = np.exp(-(offsets.T**2).sum(axis=0) / 8)
+    for _ in range(40):
+        now, earlier = 2 * now - earlier + speed**2 * ndimage.laplace(now), now
+    np.testing.assert_allclose(result(), now, atol=2e-5)
+
+
+def test_fbp_recovers_a_phantom(save):
+    """Discs, whose projections are known exactly. Each slice is denser than the one before."""
+    width, axis, degrees = 128, 61.25, np.linspace(0, 180, 200, endpoint=False)
+    y, x = np.indices((width, width)) - (width - 1) / 2
+    angle = np.radians(degrees)[:, None]
+    phantom, sinogram = 0, 0
+    for cx, cy, radius, density in [(0, 0, 50, 0.01), (20, -10, 14, 0.02), (-18, 15, 9, -0.005)]:
+        phantom += density * (np.hypot(x - cx, y - cy) < radius)
+        offset = np.arange(width) - axis - cx * np.cos(angle) - cy * np.sin(angle)
+        sinogram += 2 * density * np.sqrt(np.maximum(radius**2 - offset**2, 0))
+    scales = np.array([1, 1.5, 2])
+    flat = np.random.default_rng(0).uniform(900, 1100, (1, 3, width))
+    save(100 + flat * np.exp(-sinogram[:, None] * scales[:, None]), name="exchange/data")
+    save(100 + flat, name="exchange/data_white")
+    save(np.full_like(flat, 100), name="exchange/data_dark")
+    save(degrees, name="exchange/theta")
+
+    run("fbp", "in.h5", "out.h5", axis)
+    even = ndimage.maximum_filter(phantom, 7) == ndimage.minimum_filter(phantom, 7)
+    inside = even & (np.hypot(x, y) < 58)
+    for found, scale in zip(result(), scales, strict=True):
+        errors = np.abs(found[inside] / scale - phantom[inside])
+        # Sharp edges leave a few streaks.
+        assert errors.max() < 2e-3
+        assert errors.mean() < 2e-4
+
+
+def test_fbp_keeps_the_mass_of_a_tooth(samples):
+    """Every projection of a slice sums to what the slice does."""
+    run("fbp", samples / "tooth.h5", "out.h5", 295)
+    with h5py.File(samples / "tooth.h5") as file:
+        data, dark, flat = (file[f"exchange/data{kind}"][()] for kind in ("", "_dark", "_white"))
+    absorption = -np.log((data - dark.mean(axis=0)) / (flat.mean(axis=0) - dark.mean(axis=0)))
+    seen = np.hypot(*(np.indices((640, 640)) - 319.5)) < 290
+    mass = absorption[..., 5:586].sum(axis=2).mean(axis=0)
+    np.testing.assert_allclose(result()[:, seen].sum(axis=1), mass, rtol=0.01)

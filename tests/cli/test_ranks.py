@@ -1,0 +1,148 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import hdf5plugin  # noqa: F401
+import numpy as np
+import pytest
+from conftest import Command
+
+VOLUME = np.random.default_rng(3).integers(0, 4000, (26, 14, 12), dtype="u2")
+MPIRUN = ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet")
+
+
+class OnRanks(Command):
+    def __init__(self, ranks, *standing_options):
+        super().__init__(*standing_options)
+        self.ranks = ranks
+
+    def words(self, *words):
+        return [*MPIRUN, "-n", str(self.ranks), *super().words(*words)]
+
+
+@pytest.fixture(autouse=True)
+def _with_mpi(headrace, tmp_path_factory, monkeypatch):
+    libraries = subprocess.run(["ldd", headrace.path], capture_output=True, check=True).stdout
+    if b"libmpi" not in libraries or not shutil.which("mpirun"):
+        pytest.skip("there is no MPI")
+    # Launchers that start side by side race to make a folder that they have in common.
+    monkeypatch.setenv("OMPI_MCA_orte_tmpdir_base", str(tmp_path_factory.mktemp("mpi")))
+    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
+
+
+def shards():
+    return sorted(Path().glob("*.shard-*"))
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "gaussian --sigma 2 --mode wrap",
+        "median --size 3 --compress zstd --chunks 4,7,12",
+        "transpose --axes 2,0,1 then bin --factor 2",
+        "heat --steps 300 --device-memory 64KiB",
+        "heat --tolerance 5 --check-every 3 --mode wrap then transpose",
+        "reduce --op sum --axis 0 --chunk-shape 2,14,12",
+        "reduce --op max",
+        "cumsum --axis 0 --chunk-shape 2,3,3",
+        "flatfield --dark in.h5[:2] --flat in.h5[9:] then rescale --dtype uint8",
+    ],
+)
+def test_ranks_give_what_one_process_does(headrace, save, ranks, chain):
+    step, *rest = chain.split()
+    job = (step, save(VOLUME), *rest)
+    expected = headrace.array(*job)
+    np.testing.assert_array_equal(OnRanks(ranks).array(*job), expected, strict=True)
+    assert len(shards()) == (ranks if ranks > 1 and expected.ndim > 0 else 0)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_reductions_merge_and_are_printed_once(headrace, save, ranks):
+    source = save(VOLUME, compression="gzip", chunks=(26, 1, 12))
+    job = ("stats", source, "--percentiles", "1,50,99")
+    merged, alone = OnRanks(ranks).json(*job), headrace.json(*job)
+    for rounded in ("mean", "std"):
+        assert merged.pop(rounded) == pytest.approx(alone.pop(rounded), rel=1e-13)
+    assert merged == alone
+    assert OnRanks(ranks).json("histogram", source) == headrace.json("histogram", source)
+
+
+def test_the_report_is_of_all_ranks_and_iteration_exchanges_halos(save):
+    job = ("heat", save(VOLUME), "--steps", 20, "--tolerance", 0, "-o", "out.h5")
+    report = OnRanks(3, "--devices", "cpu").json(*job)
+    assert report["ranks"] == 3
+    assert [device["name"] for device in report["devices"]] == [f"rank {n}: cpu" for n in range(3)]
+    assert all(device["chunks"] > 0 for device in report["devices"])
+    assert report["exchange_bytes"] > 0
+
+
+def test_replacing_keeps_other_objects_and_drops_the_old_shards(save):
+    job = ("copy", save(VOLUME), "-o", "in.h5::copy", "--force")
+    OnRanks(3)(*job)
+    OnRanks(2)(*job)
+    assert len(shards()) == 2
+    with h5py.File("in.h5") as file:
+        assert file["copy"].is_virtual
+        np.testing.assert_array_equal(file["copy"], file["data"])
+
+
+@pytest.mark.parametrize(
+    ("chain", "cause"),
+    [
+        ("sort --chunk-shape 64 -o out.h5", "cannot span ranks"),
+        ("copy -o out.npy", "cannot be written by several ranks"),
+        ("copy --shards 3 -o out.h5", "one shard"),
+        ("copy --resume -o out.h5", "cannot be resumed"),
+    ],
+)
+def test_what_cannot_span_ranks_says_so_once(save, chain, cause):
+    step, *rest = chain.split()
+    assert cause in OnRanks(2).error(step, save(VOLUME), *rest, status=2)
+    assert list(Path().iterdir()) == [Path("in.h5")]
+
+
+def test_a_corrupt_chunk_on_one_rank_ends_all_with_no_output(save):
+    source = save(VOLUME, compression="gzip", chunks=(1, 14, 12))
+    with h5py.File("in.h5", "a") as file:
+        file["data"].id.write_direct_chunk((25, 0, 0), b"not deflate")
+    assert OnRanks(3).error("copy", source, "-o", "out.h5").startswith("headrace: rank 2: ")
+    assert list(Path().iterdir()) == [Path("in.h5")]
+
+
+def test_alone_each_rank_does_its_own_job(save):
+    done = OnRanks(2)("stats", save(VOLUME), "--alone", "--json", "--quiet")
+    first, end = json.JSONDecoder().raw_decode(done.stdout)
+    assert first == json.loads(done.stdout[end:])
+    assert first["count"] == VOLUME.size
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_killed_rank_leaves_no_output_and_no_hang(save, has_begun, victim):
+    class Rank:
+        def __init__(self, pid):
+            self.pid = pid
+
+        def poll(self):
+            return job.poll()
+
+    def ranks():
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        return [Rank(int(pid)) for pid in children]
+
+    words = OnRanks(3).words("heat", save(VOLUME), "--steps", 10**12, "-o", "out.h5")
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as job:
+        try:
+            while sum(map(has_begun, everyone := ranks())) < 3:
+                time.sleep(0.02)
+            os.kill(everyone[victim].pid, signal.SIGKILL)
+            assert job.wait(timeout=60) != 0
+        finally:
+            job.terminate()
+    assert list(Path().iterdir()) == [Path("in.h5")]

@@ -1,0 +1,185 @@
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import hdf5plugin  # noqa: F401
+import numpy as np
+import pytest
+
+FRAMES = np.random.default_rng(7).integers(0, 4000, (37, 12, 10), dtype="u2")
+RAW = ("--raw", "uint16:?,12,10")
+
+
+def start(headrace, *words):
+    pipe = subprocess.PIPE
+    return subprocess.Popen(headrace.words(*words), stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
+
+
+def piped(headrace, data, *words, most=1000, status=0):
+    """Writes in pieces of random sizes, with pauses in which the job catches up."""
+    sizes = np.random.default_rng(most)
+    with start(headrace, *words) as job:
+        view = memoryview(data)
+        while view:
+            view = view[job.stdin.write(view[: sizes.integers(1, most + 1)]) :]
+            time.sleep(min(most * 3e-6, 0.003))
+        out, err = job.communicate(timeout=120)
+    assert job.returncode == status, err
+    return out.decode(), err.decode()
+
+
+def read(path="out.h5"):
+    with h5py.File(path) as file:
+        return file["data"][()]
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "copy --dtype float32",
+        "calc -log(x+1) --invalid 7",
+        "gaussian --sigma 1.5",
+        "gaussian --sigma 2,0,1 --mode mirror --compress zstd",
+        "gaussian --sigma 0,1,1 --mode wrap",
+        "median --size 4,3,3 --mode constant --chunks 5,8,4",
+        "maximum --size 2 --mode mirror then minimum --size 6,1,1",
+        "bin --factor 4,2,2 then uniform --size 3 --mode nearest",
+        "transpose --axes 0,2,1 then cumsum --axis 2",
+        "reduce --op mean --axis 1,2",
+        "reduce --op median --axis 2",
+        "reduce --op sum --axis 0",
+        "reduce --op max --axis 0,2 then rescale",
+        "reduce --op min",
+        "heat --steps 3",
+        "flatfield --dark dark.npy --flat flat.npy then median --size 1,3,3",
+    ],
+)
+def test_a_stream_gives_what_its_file_does(on_devices, chain):
+    FRAMES.tofile("in.raw")
+    np.save("dark.npy", FRAMES[:3] // 100)
+    np.save("flat.npy", FRAMES[:3] + 4000)
+    step, *rest = chain.split()
+    piped(on_devices, FRAMES.tobytes(), step, "-", *rest, *RAW, "-o", "out.h5")
+    np.testing.assert_array_equal(
+        read(), on_devices.array(step, "in.raw", *rest, *RAW), strict=True
+    )
+
+
+@pytest.mark.parametrize("most", [3, 239, 241, 100_000])
+@pytest.mark.parametrize("count", [0, 1, 2, 11])
+def test_any_length_in_any_sizes_of_write(headrace, most, count):
+    FRAMES[:count].astype(">u2").tofile("in.raw")
+    job = ("--sigma", "1", "--raw", ">u2:?,12,10")
+    data = Path("in.raw").read_bytes()
+    piped(headrace, data, "gaussian", "-", *job, "-o", "out.h5", most=most)
+    np.testing.assert_array_equal(read(), headrace.array("gaussian", "in.raw", *job), strict=True)
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "std", "min", "max"])
+def test_projections_across_frames_leave_nan_out(on_devices, op):
+    frames = np.where(FRAMES % 5 == 0, np.nan, FRAMES - 1e3).astype("f4")
+    words = ("reduce", "-", "--op", op, "--axis", 0, "--raw", "f4:?,12,10", "-o", "out.npy")
+    piped(on_devices, frames.tobytes(), *words, "--chunk-shape", "2,5,7")
+    expected = getattr(np, f"nan{op}")(frames.astype("f8"), axis=0)
+    np.testing.assert_allclose(np.load("out.npy"), expected, rtol=1e-6)
+
+
+def test_reductions_cover_all_frames(on_devices):
+    job = ("stats", "-", *RAW, "--percentiles", "50", "--json")
+    stats = json.loads(piped(on_devices, FRAMES.tobytes(), *job)[0])
+    assert stats["shape"] == list(FRAMES.shape)
+    assert (stats["count"], stats["nan_count"], stats["sum"]) == (FRAMES.size, 0, FRAMES.sum())
+    assert stats["std"] == pytest.approx(FRAMES.std(), rel=1e-12)
+
+    assert stats["percentiles"] == [np.median(FRAMES)]
+
+    words = ("histogram", "-", *RAW, "--range", "0,4000", "--json")
+    counts = json.loads(piped(on_devices, FRAMES.tobytes(), *words)[0])["counts"]
+    assert counts == np.histogram(FRAMES, range=(0, 4000))[0].tolist()
+
+
+def test_every_format_grows(headrace):
+    tifffile = pytest.importorskip("tifffile")
+    for name, load in {"out.h5": read, "out.npy": np.load, "out.tif": tifffile.imread}.items():
+        piped(headrace, FRAMES.tobytes(), "copy", "-", *RAW, "-o", name)
+        np.testing.assert_array_equal(load(name), FRAMES, strict=True)
+    with h5py.File("out.h5") as file:
+        assert file["data"].maxshape == (None, 12, 10)
+
+
+def test_an_end_in_mid_frame_keeps_the_whole_frames(headrace):
+    _, err = piped(headrace, FRAMES.tobytes()[:-101], "copy", "-", *RAW, "-o", "out.h5")
+    assert "kept 36 whole frames, and dropped 139 bytes" in err
+    np.testing.assert_array_equal(read(), FRAMES[:36])
+
+
+def test_a_count_that_is_given_is_checked(headrace):
+    data = FRAMES.tobytes()
+    _, err = piped(headrace, data, "copy", "-", "--raw", "u2:40,12,10", "-o", "out.h5")
+    assert "ended after 37 of 40 frames" in err
+    np.testing.assert_array_equal(read(), FRAMES)
+
+    FRAMES.tofile("in.raw")
+    with Path("in.raw").open() as file:
+        words = ("copy", "-", "--raw", "u2:36,12,10", "-o", "more.h5")
+        assert "more than the 36 frames" in headrace.error(*words, stdin=file)
+    assert not Path("more.h5").exists()
+
+    job = ("--size", 3, "--mode", "wrap", "--raw", "u2:37,12,10")
+    piped(headrace, data, "median", "-", *job, "-o", "wrap.h5")
+    np.testing.assert_array_equal(read("wrap.h5"), headrace.array("median", "in.raw", *job))
+
+
+@pytest.mark.parametrize(
+    ("chain", "cause"),
+    [
+        ("stats --dtype f4 --percentiles 50", "more than one pass"),
+        ("histogram", "more than one pass"),
+        ("rescale -o out.h5", "more than one pass"),
+        ("sort -o out.h5", "more than one pass"),
+        ("cumsum --axis 0 -o out.h5", "more than one pass"),
+        ("heat --tolerance 1 -o out.h5", "more than one pass"),
+        ("preview -o out.png", "more than one pass"),
+        ("reduce --op median --axis 0 -o out.h5", "needs the end"),
+        ("transpose --axes 1,0,2 -o out.h5", "needs the end"),
+        ("gaussian --sigma 1 --mode wrap -o out.h5", "needs the end"),
+        ("copy --shards 2 -o out.h5", "cannot grow"),
+        ("copy --resume -o out.h5", "cannot be resumed"),
+    ],
+)
+def test_other_jobs_say_so_before_the_first_frame(headrace, chain, cause):
+    step, *rest = chain.split()
+    silent, open_end = os.pipe()
+    assert cause in headrace.error(step, "-", *rest, *RAW, stdin=silent, status=2)
+    assert not any(Path().iterdir())
+    os.close(silent)
+    os.close(open_end)
+
+
+def test_a_stream_needs_a_format_and_a_plan_reads_none(headrace):
+    assert "--raw" in headrace.error("stats", "-", status=2)
+    assert headrace.json("stats", "-", *RAW, "--plan")["passes"][0]["live"]
+
+
+def test_memory_is_bounded_by_the_budget_and_not_the_stream(headrace):
+    job = ("median", "-", "--size", "3,1,1", "then", "stats", "--raw", "u1:?,512,512", "--json")
+    budgets = ("--devices", "cpu", "--host-memory", "16MiB", "--device-memory", "16MiB")
+    with subprocess.Popen(["head", "-c", "512M", "/dev/zero"], stdout=subprocess.PIPE) as producer:
+        timed = ["time", "-f", "%M", *headrace.words(*job, *budgets, "--quiet")]
+        done = subprocess.run(timed, stdin=producer.stdout, capture_output=True, check=True)
+    assert json.loads(done.stdout)["shape"] == [2048, 512, 512]
+    assert int(done.stderr) < 256 * 1024
+
+
+def test_an_interrupt_ends_a_job_that_waits_and_leaves_nothing(headrace, has_begun):
+    with start(headrace, "copy", "-", *RAW, "-o", "out.h5") as job:
+        job.stdin.write(FRAMES.tobytes())
+        while not has_begun(job):
+            time.sleep(0.01)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(timeout=60) == 130
+    assert not any(Path().iterdir())

@@ -1,0 +1,81 @@
+import os
+import re
+import tarfile
+
+import h5py
+import numpy as np
+import pytest
+from conftest import BUILD, CHECKOUT, run
+from scipy import ndimage
+
+VOLUME = np.random.default_rng(2).random((20, 21, 22), "f4")
+LAPLACE = (CHECKOUT / "apps/examples/laplace.cu").read_text()
+HAS_CUDA = (BUILD / "bin/sobel").exists()
+
+
+@pytest.fixture(autouse=True)
+def _with_a_scan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with h5py.File("scan.h5", "w") as file:
+        file["data"] = VOLUME
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    run("cmake", "--install", BUILD, "--prefix", folder / "installed")
+    return (folder / "installed").rename(folder / "moved")
+
+
+def check(path, expected):
+    with h5py.File(path) as file:
+        np.testing.assert_allclose(file["data"], expected, atol=1e-5)
+
+
+def test_the_package_knows_nothing_of_the_checkout(prefix):
+    texts = [path.read_text() for path in prefix.glob("lib*/**/*.cmake")]
+    assert texts
+    assert not any(str(CHECKOUT) in text for text in texts)
+
+
+def test_a_project_in_plain_cpp_finds_it(prefix, consumer):
+    built = consumer({"laplace.cpp": LAPLACE}, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(built / "laplace", "scan.h5", "out.h5", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    check("out.h5", ndimage.laplace(ndimage.gaussian_filter(VOLUME, 2)))
+
+
+def test_the_manuals_kernels_build_against_it_and_are_right(prefix, consumer):
+    blocks = re.findall(r"```cpp\n(.*?)```", (CHECKOUT / "docs/kernels.md").read_text(), re.DOTALL)
+    name = "manual.cu" if HAS_CUDA else "manual.cpp"
+    built = consumer({name: "\n".join(blocks)}, f"-DCMAKE_PREFIX_PATH={prefix}")
+    brightest = float(run(built / "manual"))
+    clipped = np.clip(VOLUME, 0.1, 0.9)
+    sharp = clipped - ndimage.laplace(clipped, axes=(1, 2))
+    check("out.h5", sharp - sharp.mean(axis=2, keepdims=True))
+    assert brightest == pytest.approx(sharp.max(), rel=1e-5)
+
+
+def test_the_command_from_each_package_runs_the_main_job(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (deb,), (tarball,) = tmp_path.glob("*.deb"), tmp_path.glob("*.tar.gz")
+    assert "libhdf5" in run("dpkg-deb", "--field", deb, "Depends")
+    run("dpkg-deb", "--extract", deb, "from_deb")
+    with tarfile.open(tarball) as archive:
+        archive.extractall("from_tarball")
+    commands = list(tmp_path.glob("from_*/*/bin/headrace"))
+    assert len(commands) == 2
+    for command in commands:
+        job = "gaussian scan.h5::/data --sigma 2 -o out.h5 --device-memory 1GiB --force"
+        run(command, *job.split())
+        check("out.h5", ndimage.gaussian_filter(VOLUME, 2))
+
+
+@pytest.mark.skipif("HEADRACE_FETCH" not in os.environ, reason="./dev test-fetch runs it")
+def test_a_project_fetches_it_and_builds_only_the_library(consumer):
+    commit = run("git", "-C", CHECKOUT, "rev-parse", "HEAD").strip()
+    built = consumer(
+        {"laplace.cpp": LAPLACE}, f"-DCHECKOUT=file://{CHECKOUT}", f"-DCOMMIT={commit}"
+    )
+    assert not list(built.glob("_deps/headrace-build/bin/*"))
+    run(built / "laplace", "scan.h5", "out.h5", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    check("out.h5", ndimage.laplace(ndimage.gaussian_filter(VOLUME, 2)))
