@@ -45,7 +45,8 @@ Lineage origin_in(const Request& request, const AnyArray& frames) {
 }
 
 AnyArray open_companion(const Request& request, const std::string& location) {
-  const std::shared_ptr<const Source> source = open_source(location);
+  std::shared_ptr<const Source>& source = request.companions[location];
+  if (!source) source = open_source(location);
   return unpack(AnyArray(source), request.no_decode ? Packing{} : source->packing());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -51,6 +52,9 @@ struct Request {
   bool computes = false;  ///< Whether a step does more than move values.
   /// Set by a step that ends the job with a result instead of an array.
   std::function<Printer(Job&, const AnyArray&)> ending;
+
+  /// The sources that steps name, by location. A stream's job is built twice, and opens them once.
+  mutable std::map<std::string, std::shared_ptr<const Source>> companions;
 
   std::optional<RawFormat> raw;
   std::vector<long double> invalid;

@@ -116,6 +116,12 @@ def test_a_corrupt_chunk_on_one_rank_ends_all_with_no_output(save):
     assert list(Path().iterdir()) == [Path("in.h5")]
 
 
+def test_a_single_rank_may_run_several_commands(headrace, save):
+    script = f"for i in 1 2; do {headrace.path} copy {save(VOLUME)} -o $i.npy || exit; done"
+    subprocess.run([*MPIRUN, "-n", "1", "sh", "-c", script], check=True, timeout=60)
+    np.testing.assert_array_equal(np.load("2.npy"), VOLUME)
+
+
 def test_alone_each_rank_does_its_own_job(save):
     done = OnRanks(2)("stats", save(VOLUME), "--alone", "--json", "--quiet")
     first, end = json.JSONDecoder().raw_decode(done.stdout)

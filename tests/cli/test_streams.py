@@ -102,6 +102,36 @@ def test_reductions_cover_all_frames(on_devices):
     assert counts == np.histogram(FRAMES, range=(0, 4000))[0].tolist()
 
 
+def test_a_single_large_frame_is_cut_as_a_file_would_be(headrace):
+    words = ("copy", "-", "--raw", "u1:?,1024,1024", "-o", "out.npy", "--json")
+    report = json.loads(piped(headrace, bytes(1 << 20), *words, most=1 << 20)[0])
+    assert (report["frames"], np.load("out.npy").shape) == (1, (1, 1024, 1024))
+    assert report["chunks"] < 10
+
+
+def test_a_mask_that_is_replaced_under_a_stream_never_mixes_in(headrace, has_begun):
+    np.save("mask.npy", np.zeros(10))
+    np.save("other.npy", np.ones(10))
+    chain = ("calc", "-", "x * m", "--with", "m=mask.npy", "then", "maximum", "--size", "3")
+    with start(headrace, *chain, *RAW, "-o", "out.h5") as job:
+        while not has_begun(job):
+            time.sleep(0.01)
+        Path("other.npy").rename("mask.npy")
+        _, err = job.communicate(FRAMES.tobytes(), timeout=60)
+    assert b"mask.npy" in err if job.returncode else not read().any()
+
+
+def test_totals_of_whole_frames_count_towards_the_budget(headrace):
+    job = ("reduce", "-", "--op", "std", "--axis", 0, "--raw", "u2:?,512,512", "--plan")
+    assert "would do" in headrace.error(*job, "--host-memory", "32MiB")
+
+
+def test_a_tiff_ends_a_stream_at_its_last_page(headrace):
+    with Path("/dev/zero").open() as endless:
+        words = ("copy", "-", "--raw", "u1:?,1,1", "-o", "out.tif")
+        assert "pages" in headrace.error(*words, stdin=endless, status=2)
+
+
 def test_every_format_grows(headrace):
     tifffile = pytest.importorskip("tifffile")
     for name, load in {"out.h5": read, "out.npy": np.load, "out.tif": tifffile.imread}.items():
@@ -129,6 +159,9 @@ def test_a_count_that_is_given_is_checked(headrace):
         assert "more than the 36 frames" in headrace.error(*words, stdin=file)
     assert not Path("more.h5").exists()
 
+    piped(headrace, data, "transpose", "-", "--raw", "u2:40,12,10", "-o", "moved.h5")
+    np.testing.assert_array_equal(read("moved.h5"), FRAMES.T)
+
     job = ("--size", 3, "--mode", "wrap", "--raw", "u2:37,12,10")
     piped(headrace, data, "median", "-", *job, "-o", "wrap.h5")
     np.testing.assert_array_equal(read("wrap.h5"), headrace.array("median", "in.raw", *job))
@@ -148,6 +181,7 @@ def test_a_count_that_is_given_is_checked(headrace):
         ("transpose --axes 1,0,2 -o out.h5", "needs the end"),
         ("gaussian --sigma 1 --mode wrap -o out.h5", "needs the end"),
         ("copy --shards 2 -o out.h5", "cannot grow"),
+        ("reduce --op max --axis 0 --dtype bfloat16 -o out.npy", "only HDF5"),
         ("copy --resume -o out.h5", "cannot be resumed"),
     ],
 )

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <mutex>
@@ -23,10 +22,13 @@ bool holds(int (*question)(int*)) {
   return answer != 0;
 }
 
-/// Open MPI's own variable, and those of the two protocols by which other launchers speak.
-bool was_launched() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
+/// The variables are Open MPI's own, and those of the two protocols by which other launchers speak.
+/// A launch lets only one program initialise MPI, so a single rank does without.
+bool has_other_ranks() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const char* ranks = std::getenv(name)) return std::string_view(ranks) != "1";
+  }
+  return std::getenv("PMIX_RANK") != nullptr;
 }
 
 class MpiNetwork final : public detail::Network {
@@ -127,7 +129,7 @@ class MpiNetwork final : public detail::Network {
 }  // namespace
 
 Cluster Cluster::join() {
-  if (!was_launched() && !holds(MPI_Initialized)) return {};
+  if (!has_other_ranks() && !holds(MPI_Initialized)) return {};
   static std::weak_ptr<Meetings> joined;
   Cluster cluster;
   cluster.meetings_ = joined.lock();

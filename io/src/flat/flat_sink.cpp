@@ -15,8 +15,12 @@ namespace fs = std::filesystem;
 class FlatSink final : public Sink {
  public:
   FlatSink(const fs::path& file, const SinkOptions& options, std::string format,
-           WriteFrame write_frame)
-      : Sink(file), file_(file, options), format_(std::move(format)), write_frame_(write_frame) {}
+           WriteFrame write_frame, CheckShape check)
+      : Sink(file),
+        file_(file, options),
+        format_(std::move(format)),
+        write_frame_(write_frame),
+        check_(check) {}
 
   void begin(const Delivery& delivery) override {
     if (delivery.dtype == DType::bfloat16)
@@ -36,7 +40,10 @@ class FlatSink final : public Sink {
   }
 
   [[nodiscard]] bool grows() const override { return true; }
-  void grow(std::int64_t length) override { delivery_.shape[0] = length; }
+  void grow(std::int64_t length) override {
+    delivery_.shape[0] = length;
+    if (check_ && length > 0) check_(delivery_.shape);
+  }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
     writer_->write(piece, Box::whole(delivery_.shape));
@@ -71,6 +78,7 @@ class FlatSink final : public Sink {
   WholeFile file_;
   std::string format_;
   WriteFrame write_frame_;
+  CheckShape check_;
   Delivery delivery_{};
   bool grown_ = false;
   std::unique_ptr<io::Replacement> replacement_;
@@ -80,8 +88,8 @@ class FlatSink final : public Sink {
 }  // namespace
 
 std::shared_ptr<Sink> flat_sink(const fs::path& file, const SinkOptions& options,
-                                std::string format, WriteFrame write_frame) {
-  return std::make_shared<FlatSink>(file, options, std::move(format), write_frame);
+                                std::string format, WriteFrame write_frame, CheckShape check) {
+  return std::make_shared<FlatSink>(file, options, std::move(format), write_frame, check);
 }
 
 }  // namespace headrace::flat

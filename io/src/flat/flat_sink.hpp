@@ -15,8 +15,12 @@ namespace headrace::flat {
 using WriteFrame = std::int64_t (*)(const detail::Descriptor& file, const Shape& shape, DType dtype,
                                     bool grown);
 
+/// @throws UsageError if an array has grown past what the format holds.
+using CheckShape = void (*)(const Shape& shape);
+
 /// A file that holds an array's elements side by side, in row-major order.
 std::shared_ptr<Sink> flat_sink(const std::filesystem::path& file, const SinkOptions& options,
-                                std::string format, WriteFrame write_frame);
+                                std::string format, WriteFrame write_frame,
+                                CheckShape check = nullptr);
 
 }  // namespace headrace::flat

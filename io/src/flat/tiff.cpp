@@ -59,8 +59,13 @@ int sample_format_of(DType dtype) {
   });
 }
 
-std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype,
-                         bool /*grown*/) {
+struct Stack {
+  std::int64_t pages;
+  std::int64_t height;
+  std::int64_t width;
+};
+
+Stack stack_of(const Shape& shape) {
   if (shape.product() == 0) throw UsageError("a TIFF file cannot hold an empty array");
   const std::int64_t width = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
   const std::int64_t height = shape.rank() > 1 ? shape[shape.rank() - 2] : 1;
@@ -70,6 +75,12 @@ std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DTy
         "a TIFF file has at most {} pages, whose sides are under 2^32, so it cannot hold {}",
         max_pages, to_string(shape)));
   }
+  return {pages, height, width};
+}
+
+std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DType dtype,
+                         bool /*grown*/) {
+  const auto [pages, height, width] = stack_of(shape);
   const std::int64_t page_bytes = width * height * size_of(dtype);
   std::int64_t offset = round_up(data_offset + pages * page_bytes, 8);
 
@@ -108,7 +119,8 @@ std::int64_t write_frame(const detail::Descriptor& file, const Shape& shape, DTy
 }  // namespace
 
 std::shared_ptr<Sink> tiff_sink(const std::filesystem::path& file, const SinkOptions& options) {
-  return flat::flat_sink(file, options, "tiff", write_frame);
+  return flat::flat_sink(file, options, "tiff", write_frame,
+                         [](const Shape& shape) { stack_of(shape); });
 }
 
 }  // namespace headrace

@@ -80,10 +80,7 @@ Plan Engine::plan(const Job& job, const RunOptions& options) {
 
 Plan Engine::plan(const Feed& feed, const LiveJob& job, const RunOptions& options) {
   const std::scoped_lock turn(turn_);
-  const LivePlan live(feed, job, resources_, options);
-  Plan plan = live.plan().summary(resources_);
-  if (live.may_pin()) plan.pinned_bytes += live.source().layout().host_bytes;
-  return plan;
+  return LivePlan(feed, job, resources_, options).summary();
 }
 
 Report Engine::run(const Job& job, const RunOptions& options) {
@@ -110,6 +107,7 @@ Report Engine::run(const Feed& feed, const LiveJob& job, const RunOptions& optio
       &ring, [](FrameRing* used) { used->end_run(); });
   return take_turn([&](Clock::time_point start) {
     LivePlan live(feed, job, resources_, options);
+    live.try_later_sinks();
     InputWatch inputs(live.targets());
     Journal nothing_kept({}, options);
     Recorder recorder(blank_report(live.plan(), resources_.devices), {}, start, options);

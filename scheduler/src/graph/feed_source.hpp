@@ -28,7 +28,7 @@ class FeedSource final : public Source {
   [[nodiscard]] std::int64_t reach() const { return reach_; }
   [[nodiscard]] const std::optional<Ending>& ending() const { return ending_; }
 
-  /// Once it is decided how many frames two passes may span, and what the ring takes of the budget.
+  /// Once it is decided how many frames two passes may span, and what the feed takes of the budget.
   void set_ring(std::int64_t reach, std::int64_t host_bytes) {
     reach_ = reach;
     host_bytes_ = host_bytes;

@@ -20,11 +20,13 @@ class PassPlanner {
 
   PassPlan plan(const Box& region) {
     graph_.region = region;
+    if (region.empty()) return plan_pass(graph_, machine_, asked_);
     const auto size = std::bit_ceil<std::uint64_t>(region.shape[0]);
     if (const auto known = cuts_.find(size); known != cuts_.end()) {
       try {
         return repeat_pass(graph_, machine_, known->second);
-      } catch (const BudgetError&) {
+      } catch (const Error&) {
+        // A longer pass may take more memory, or too many chunks.
         cuts_.erase(known);
       }
     }

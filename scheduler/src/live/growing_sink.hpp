@@ -28,6 +28,8 @@ class GrowingSink final : public Sink {
 
   void begin(const Delivery& delivery) override {
     const Shape shape = open_ended(delivery.shape);
+    // With a known count, a result that has no frame yet may have that count along another axis.
+    if (first_ && length_ == 0 && shape != first_->shape) abandon();
     if (!first_) {
       first_ = {shape, delivery.dtype, delivery.stop};
       sink_->begin(*first_);

@@ -6,6 +6,7 @@
 
 #include <headrace/units.hpp>
 
+#include "execution/open_sinks.hpp"
 #include "graph/merge_tree.hpp"
 #include "planning/frame_needs.hpp"
 
@@ -14,6 +15,11 @@ namespace {
 
 /// Passes over half of this keep a link busy for longer than they take to begin and end.
 constexpr std::int64_t ample_ring_bytes = 256 * MiB;
+
+/// A reduction across frames has totals as large as a frame. So many of them are on the host at
+/// once: the identity and the total of each build, those that arrive, and those that wait to be
+/// merged.
+constexpr std::int64_t totals_held = 14;
 
 struct Nowhere final : Sink {
   Nowhere() : Sink("nowhere") {}
@@ -59,7 +65,7 @@ LivePlan::LivePlan(const Feed& feed, const LiveJob& build, const Resources& reso
   source_ = std::make_shared<FeedSource>(ring_);
   targets_ = targets_on(source_);
   survey();
-  source_->set_ring(std::min(capacity_, most_reach_), ring_bytes_);
+  source_->set_ring(std::min(capacity_, most_reach_), ring_bytes_ + totals_bytes_);
   plan_ = plan_job(targets_, resources, options);
 }
 
@@ -84,19 +90,22 @@ void LivePlan::survey() {
   if (const auto& asked = options_.chunk_shape; asked && asked->rank() > 0)
     most_reach_ = least + 16 * std::min((*asked)[0], ring_->most_frames());
   const std::int64_t frame_bytes = ring_->frame_bytes();
-  if (capacity_ > 0) {
-    if (capacity_ >= least) return;
+  if (capacity_ > 0 && capacity_ < least) {
     throw BudgetError(fmt::format("the buffers of {} hold {} frames, and this job needs {} at once",
                                   ring_->name(), capacity_, least));
   }
-  const std::int64_t room = resources_.host_budget - plan.host_bytes;
-  if (least > room / frame_bytes) {
+  for (const Graph::Output& output : pass->graph.outputs)
+    totals_bytes_ += totals_held * output.target.node->partial_bytes;
+  const std::int64_t room = resources_.host_budget - plan.host_bytes - totals_bytes_;
+  const std::int64_t least_bytes = capacity_ > 0 ? 0 : least * frame_bytes;
+  if (least_bytes > room) {
     throw BudgetError(
-        fmt::format("{} of host memory is too little for the {} frames that this job needs at "
-                    "once; {} would do",
-                    format_bytes(resources_.host_budget), least,
-                    format_bytes(2 * (least * frame_bytes + plan.host_bytes))));
+        fmt::format("{} of host memory is too little for the frames and totals that this job "
+                    "holds; {} would do",
+                    format_bytes(resources_.host_budget),
+                    format_bytes(2 * (least_bytes + totals_bytes_ + plan.host_bytes))));
   }
+  if (capacity_ > 0) return;
   const std::int64_t ample = std::max(ample_ring_bytes / frame_bytes, 4 * least);
   capacity_ = std::max(std::min(ample, room / 4 / frame_bytes), least);
   ring_bytes_ = capacity_ * frame_bytes;
@@ -107,6 +116,19 @@ const PassPlan& LivePlan::pass() const { return *live_pass_in(plan_); }
 std::span<const Phase> LivePlan::preparation() const {
   const auto reads_feed = [](const Phase& phase) { return live_pass_in(phase) != nullptr; };
   return {plan_.phases.begin(), std::ranges::find_if(plan_.phases, reads_feed)};
+}
+
+Plan LivePlan::summary() const {
+  Plan plan = plan_.summary(resources_);
+  if (may_pin()) plan.pinned_bytes += ring_bytes_;
+  return plan;
+}
+
+void LivePlan::try_later_sinks() const {
+  OpenSinks sinks(options_.stop);
+  for (const Task& task : plan_.phases.back().first) {
+    if (const auto& pass = std::get<PassPlan>(task.work); !pass.graph.feed) sinks.begin(pass);
+  }
 }
 
 bool LivePlan::may_pin() const {
@@ -131,7 +153,7 @@ std::vector<Target> LivePlan::build_ending(FeedSource::Ending ending) {
     for (const auto& store : phase.opened) store->close();
   }
   const auto source = std::make_shared<FeedSource>(ring_, ending);
-  source->set_ring(source_->reach(), ring_bytes_);
+  source->set_ring(source_->reach(), ring_bytes_ + totals_bytes_);
   source->set_pinned(source_->is_pinned());
   std::vector<Target> targets = targets_on(source);
   if (!std::ranges::equal(targets, targets_, {}, gives_array, gives_array))

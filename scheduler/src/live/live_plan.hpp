@@ -21,7 +21,6 @@ class LivePlan {
   LivePlan(const Feed& feed, const LiveJob& build, const Resources& resources,
            const RunOptions& options);
 
-  [[nodiscard]] FeedSource& source() const { return *source_; }
   [[nodiscard]] const std::vector<Target>& targets() const { return targets_; }
   [[nodiscard]] const JobPlan& plan() const { return plan_; }
 
@@ -29,8 +28,11 @@ class LivePlan {
   [[nodiscard]] const PassPlan& pass() const;
   [[nodiscard]] std::span<const Phase> preparation() const;
 
-  /// Whether the ring may be pinned, within that budget.
-  [[nodiscard]] bool may_pin() const;
+  [[nodiscard]] Plan summary() const;
+
+  /// Begins and abandons the sinks that are written only after the last frame, so that one which
+  /// cannot be is found before the first.
+  void try_later_sinks() const;
 
   /// Gives the ring its memory, unless it has the caller's, and pins that while the result lives.
   [[nodiscard]] std::vector<Pinning> open_ring(Recorder& recorder) const;
@@ -47,6 +49,8 @@ class LivePlan {
   /// Plans with no sinks and no ring, to learn which results grow and how many frames are held.
   void survey();
 
+  [[nodiscard]] bool may_pin() const;
+
   std::shared_ptr<FrameRing> ring_;
   const LiveJob& build_;
   const Resources& resources_;
@@ -54,6 +58,7 @@ class LivePlan {
   std::int64_t capacity_;
   std::int64_t most_reach_ = std::numeric_limits<std::int64_t>::max();
   std::int64_t ring_bytes_ = 0;  ///< Of the run's own memory.
+  std::int64_t totals_bytes_ = 0;
   std::shared_ptr<FeedSource> source_;
   std::vector<Target> targets_;
   JobPlan plan_;
