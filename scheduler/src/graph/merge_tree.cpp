@@ -44,7 +44,8 @@ void MergeTree::finish() {
   spool_.reset();
   if (std::ranges::find(arrived_, false) != arrived_.end())
     throw JournalError("its spool lacks chunks that were done");
-  if (earlier_) total_ = reducer_.merge(*std::exchange(earlier_, std::nullopt), total_);
+  if (const auto earlier = std::exchange(earlier_, std::nullopt))
+    total_ = reducer_.merge(*earlier, total_);
   const Cluster cluster = std::exchange(cluster_, {});
   if (cluster.size() == 1) return;
   const std::string own(reinterpret_cast<const char*>(total_.data()), total_.size());

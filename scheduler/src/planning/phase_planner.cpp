@@ -42,7 +42,7 @@ void plan_loans(const Room& room, PassPlan& pass) {
 
 void add_pass(PhasePlanner& planner, std::vector<Task>& tasks, PassPlan pass) {
   const FeedSource* feed = pass.graph.feed;
-  if (feed && std::exchange(planner.reads_feed, true)) refuse_second_pass(*feed);
+  if (feed != nullptr && std::exchange(planner.reads_feed, true)) refuse_second_pass(*feed);
   Room& room = planner.room;
   plan_loans(room, pass);
   room.lend(pass.host_bytes);
