@@ -101,7 +101,7 @@ AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
 AnyArray project(const AnyArray& array, Statistic statistic,
                  const std::optional<std::vector<int>>& axes) {
   const std::vector<int> along = checked_axes(axes, array.rank());
-  if (array.rank() == 0) return project(flatten(array), statistic);
+  if (array.rank() == 0) return project(flatten(array), statistic, std::vector{0});
   Shape shape;
   std::int64_t terms = 1;
   for (int axis = 0; axis < array.rank(); ++axis) {
@@ -133,7 +133,7 @@ AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor, Statist
     throw UsageError("bin: a factor is 1 or more");
   if (statistic == Statistic::median)
     throw UsageError("bin: blocks have no median; filter with one, and take a slice");
-  if (array.rank() == 0) return project(array, statistic);
+  if (array.rank() == 0) return project(flatten(array), statistic, std::vector{0});
 
   Tally tally(array, statistic);
   std::int64_t terms = 1;
