@@ -14,10 +14,11 @@ namespace headrace::detail {
 void copy_long(std::byte* to, const std::byte* from, std::int64_t bytes) {
   std::int64_t done = 0;
 #ifdef __SSE2__
-  // Prefetchers follow one stream in a page and stop at its end, so four pages go abreast.
   constexpr std::int64_t line = 64;
   constexpr std::int64_t page = 4096;
-  constexpr std::int64_t span = 4 * page;
+  // Intel's prefetchers follow one stream in a page and stop at its end, so four pages go abreast.
+  // On AMD's cores that is three times slower than one, if both sides are aligned alike.
+  const std::int64_t span = __builtin_cpu_is("intel") ? 4 * page : page;
   const auto address = reinterpret_cast<std::intptr_t>(to);
   done = std::min(round_up(address, line) - address, bytes);
   std::memcpy(to, from, done);
