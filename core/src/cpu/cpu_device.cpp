@@ -74,7 +74,10 @@ class CpuDevice final : public Device {
 }  // namespace
 
 std::shared_ptr<Device> open_cpu(int sharers, bool beside_gpus) {
-  return std::make_shared<CpuDevice>(std::max(1, omp_get_max_threads() / sharers), beside_gpus);
+  int threads = std::max(1, omp_get_max_threads() / sharers);
+  // libgomp's idle threads spin, on cores that the I/O threads need, unless they outnumber them.
+  if (threads == omp_get_num_procs()) ++threads;
+  return std::make_shared<CpuDevice>(threads, beside_gpus);
 }
 
 }  // namespace headrace::detail
