@@ -37,54 +37,75 @@ Totals<NumberFor<T>> totals_of_integers(const T* data, std::int64_t count) {
 template <class T, class Body>
 void in_lanes(const T* data, std::int64_t count, const Body& body) {
   for (; count >= lanes; count -= lanes, data += lanes) {
+    // Memory would idle during the second sweep. An address past the end does no harm.
+    __builtin_prefetch(data + block_length, 0, 2);
 #pragma omp simd
     for (int lane = 0; lane < lanes; ++lane) body(lane, data[lane]);
   }
   for (int lane = 0; lane < count; ++lane) body(lane, data[lane]);
 }
 
-template <class T, class Real = NumberFor<T>>
+template <bool SkipNan, class T, class Real = NumberFor<T>>
 Totals<Real> totals_of_floats(const T* data, std::int64_t count) {
   Totals<Real> totals = Totals<Real>::none();
   double sums[lanes] = {};
-  Real counts[lanes] = {};
+  Real skipped[lanes] = {};
   Real mins[lanes];
   Real maxes[lanes];
   std::fill_n(mins, lanes, totals.min);
   std::fill_n(maxes, lanes, totals.max);
   in_lanes(data, count, [&](int lane, Real value) {
-    const Real kept = std::isnan(value) ? 0 : value;
+    const Real kept = SkipNan && std::isnan(value) ? 0 : value;
     sums[lane] += kept;
-    counts[lane] += std::isnan(value) ? Real{0} : Real{1};
+    if constexpr (SkipNan) skipped[lane] += std::isnan(value) ? Real{1} : Real{0};
     mins[lane] = value < mins[lane] ? value : mins[lane];
     maxes[lane] = value > maxes[lane] ? value : maxes[lane];
   });
+  totals.count = count;
   for (int lane = 0; lane < lanes; ++lane)
-    totals = totals + Totals<Real>{sums[lane], static_cast<std::int64_t>(counts[lane]), mins[lane],
-                                   maxes[lane]};
+    totals = totals + Totals<Real>{sums[lane], -static_cast<std::int64_t>(skipped[lane]),
+                                   mins[lane], maxes[lane]};
   return totals;
 }
 
+template <bool SkipNan, class T>
+double squares_around(double mean, const T* data, std::int64_t count) {
+  double squares[lanes] = {};
+  in_lanes(data, count, [&](int lane, T element) {
+    const auto value = static_cast<double>(element);
+    const double deviation = value - mean;
+    squares[lane] += SkipNan && std::isnan(value) ? 0 : deviation * deviation;
+  });
+  return std::accumulate(squares, squares + lanes, 0.0);
+}
+
+template <bool SkipNan, class T>
+Moments<NumberFor<T>> moments_of(const T* data, std::int64_t count) {
+  Totals<NumberFor<T>> totals{};
+  if constexpr (std::is_integral_v<T>) {
+    totals = totals_of_integers(data, count);
+  } else {
+    totals = totals_of_floats<SkipNan>(data, count);
+  }
+  return {totals, totals.mean(), squares_around<SkipNan>(totals.mean(), data, count)};
+}
+
+/// Looking for NaN doubles the work, so that begins with the first block whose sum shows one.
 template <class T>
 void measure_share_as(const std::byte* bytes, std::int64_t length, void* result) {
   using Number = NumberFor<T>;
   Moments<Number> all{Totals<Number>::none(), 0, 0};
+  bool has_nan = false;
   for (std::int64_t first = 0; first < length; first += block_length) {
     const T* data = reinterpret_cast<const T*>(bytes) + first;
     const std::int64_t count = std::min(block_length, length - first);
-    Totals<Number> totals{};
-    if constexpr (std::is_integral_v<T>) {
-      totals = totals_of_integers(data, count);
-    } else {
-      totals = totals_of_floats(data, count);
+    Moments<Number> block{};
+    if (!has_nan) block = moments_of<false>(data, count);
+    if constexpr (!std::is_integral_v<T>) {
+      has_nan = has_nan || std::isnan(block.totals.sum);
+      if (has_nan) block = moments_of<true>(data, count);
     }
-    double squares[lanes] = {};
-    in_lanes(data, count, [&, mean = totals.mean()](int lane, T element) {
-      const auto value = static_cast<double>(element);
-      const double deviation = value - mean;
-      squares[lane] += !std::is_integral_v<T> && std::isnan(value) ? 0 : deviation * deviation;
-    });
-    all = merged(all, {totals, totals.mean(), std::accumulate(squares, squares + lanes, 0.0)});
+    all = merged(all, block);
   }
   *static_cast<Moments<Number>*>(result) = all;
 }

@@ -37,6 +37,16 @@ TEST_P(Statistics, LeaveOutNanEvenWhereItFillsAChunk) {
   EXPECT_FALSE(found.exact.has_value());
 }
 
+TEST_P(Statistics, LeaveOutNanThatComesAfterALongRunWithout) {
+  std::vector<float> values(20'002);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = i % 2 == 0 ? 1 : 3;
+  values[9'000] = values[9'001] = NAN;
+  const Stats found = runtime().compute(stats(array_of(values)));
+  EXPECT_EQ(found.nan_count, 2);
+  EXPECT_EQ(found.sum, 40'000);
+  EXPECT_DOUBLE_EQ(found.std, 1);
+}
+
 TEST_P(Statistics, OfNothingAreUndefined) {
   for (const auto& values : {std::vector<double>{}, std::vector<double>{NAN}}) {
     const Stats found = runtime().compute(stats(array_of(values)));
