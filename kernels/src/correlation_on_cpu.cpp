@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <headrace/detail/grid.hpp>
+
 #include "processors.hpp"
 
 namespace headrace::kernels {
@@ -40,6 +42,25 @@ void correlate_run(const Correlation<Real>& job, const InputsOf& inputs_of, std:
   in_spans(std::make_index_sequence<1>{});
 }
 
+/// No budget counts a panel. One this long stays in the second cache.
+constexpr std::int64_t max_panel = 1 << 15;
+
+/// Lays the first `width` inputs of each row end to end, with those that stand for rows past an
+/// edge.
+template <class Real>
+const Real* panel_for(const Correlation<Real>& job, const Real* in, std::int64_t first_row,
+                      std::int64_t rows, std::int64_t width) {
+  thread_local std::vector<Real> panel;
+  panel.resize(std::max<std::size_t>(panel.size(), (rows + job.taps - 1) * width));
+  for (std::int64_t row = 0; row < rows + job.taps - 1; ++row) {
+    const std::int64_t place = job.folded(job.start + first_row + row);
+    Real* to = &panel[row * width];
+    place == detail::outside ? std::fill_n(to, width, job.constant)
+                             : std::copy_n(in + place * job.inner, width, to);
+  }
+  return panel.data();
+}
+
 /// Outputs of one slab whose windows reach past an edge.
 template <class Real>
 void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t begin,
@@ -49,19 +70,11 @@ void correlate_edge(const Correlation<Real>& job, const Real* in, std::int64_t b
   const std::int64_t first_row = begin / job.inner;
   const std::int64_t rows = (end - 1) / job.inner - first_row + 1;
 
-  // Short rows are laid end to end, so that a span takes several. No budget counts that copy.
-  constexpr std::int64_t max_padding = 1 << 15;
-  if (job.inner < width && job.taps * job.inner <= max_padding) {
-    thread_local std::vector<Real> padded;
-    padded.resize((rows + job.taps - 1) * job.inner);
-    for (std::int64_t row = 0; row < rows + job.taps - 1; ++row) {
-      const std::int64_t place = job.folded(job.start + first_row + row);
-      for (std::int64_t i = 0; i < job.inner; ++i)
-        padded[row * job.inner + i] =
-            place == detail::outside ? job.constant : in[place * job.inner + i];
-    }
-    const auto inputs_of = [&, data = padded.data()](int tap, std::int64_t i) {
-      return data + (i + (tap - first_row) * job.inner);
+  // In a panel, a span takes several short rows.
+  if (job.inner < width && job.taps * job.inner <= max_panel) {
+    const Real* panel = panel_for(job, in, first_row, rows, job.inner);
+    const auto inputs_of = [&](int tap, std::int64_t i) {
+      return panel + (i + (tap - first_row) * job.inner);
     };
     return correlate_run(job, inputs_of, begin, end, out);
   }
@@ -100,8 +113,33 @@ HEADRACE_FOR_EACH_PROCESSOR void correlate_range(const Correlation<Real> job, st
   }
 }
 
+/// @param tile a box of the output's slabs, rows and columns.
+template <class Real>
+HEADRACE_FOR_EACH_PROCESSOR void correlate_tile(const Correlation<Real> job, const Box& tile) {
+  const std::int64_t slab = tile.origin[0];
+  const std::int64_t width = tile.shape[2];
+  const Real* panel = panel_for(job, job.in + slab * job.in_length * job.inner + tile.origin[2],
+                                tile.origin[1], tile.shape[1], width);
+  for (std::int64_t row = tile.origin[1]; row < tile.end(1); ++row, panel += width) {
+    const auto inputs_of = [&](int tap, std::int64_t i) { return panel + (tap * width + i); };
+    correlate_run(job, inputs_of, 0, width,
+                  job.out + (slab * job.length + row) * job.inner + tile.origin[2]);
+  }
+}
+
+/// The taps of long rows lie too far apart to stay in the caches, and often all in one of their
+/// sets. Those go through panels, which have room for at least as many outputs as taps.
 template <class Real>
 void correlate(const Chunk& chunk, const Correlation<Real>& job) {
+  constexpr std::int64_t span = widest_span<Real>;
+  const std::int64_t width = span * std::min<std::int64_t>(max_panel / (2 * job.taps * span), 4);
+  if (width > 0 && job.inner > width) {
+    const detail::Grid tiles(Box::whole({job.outer, job.length, job.inner}),
+                             {1, max_panel / width - job.taps + 1, width});
+    return chunk.parallel_for(tiles.size(), 1, [&](std::int64_t tile, std::int64_t end) {
+      for (; tile < end; ++tile) correlate_tile(job, tiles[tile]);
+    });
+  }
   chunk.parallel_for(
       job.outer * job.length * job.inner, 8192,
       [&](std::int64_t begin, std::int64_t end) { correlate_range(job, begin, end); });

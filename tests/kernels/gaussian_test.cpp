@@ -69,6 +69,18 @@ TEST_P(Gaussian, FoldsWindowsOfManyBatchesAtBothEnds) {
   }
 }
 
+TEST_P(Gaussian, FiltersAcrossManyLongRows) {
+  const auto dense = random_array<double>({2, 260, 301});
+  const std::vector sigmas{0.0, 2.0, 0.0};
+  for (const Boundary boundary : {Boundary::mirror, Boundary::wrap, Boundary::constant(-3)}) {
+    const auto smooth = gaussian(array_of(dense), sigmas, {boundary});
+    const std::vector<double> whole = values_of(runtime(), smooth, in_chunks_of(dense.shape));
+    EXPECT_THAT(whole, testing::Pointwise(testing::DoubleNear(1e-10),
+                                          reference(dense, sigmas, boundary).values));
+    EXPECT_TRUE(values_of(runtime(), smooth, in_chunks_of({1, 100, 200})) == whole);
+  }
+}
+
 TEST_P(Gaussian, GivesTheSameBitsForAnyChunksAndDevices) {
   const auto smooth =
       gaussian(array_of(random_array<std::uint16_t>({20, 21, 75})), {1.0, 0.0, 3.0});
