@@ -10,6 +10,7 @@ option(HEADRACE_BUILD_APPS "Build the command and the examples" ${PROJECT_IS_TOP
 option(HEADRACE_INSTALL "Add rules to install and to package" ${PROJECT_IS_TOP_LEVEL})
 option(HEADRACE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HEADRACE_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HEADRACE_UNITY_BUILD "Compile files in batches, which is faster for a whole build" ON)
 option(HEADRACE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 include(GNUInstallDirs)

@@ -2,7 +2,8 @@
 # Without the CUDA Toolkit, .cu files are compiled as C++ and keep only their CPU half.
 function(headrace_sources target)
   target_sources(${target} PRIVATE ${ARGN})
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD ${HEADRACE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 15)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
@@ -14,8 +15,11 @@ function(headrace_sources target)
   if(HEADRACE_WARNINGS_AS_ERRORS)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ON)
   endif()
-  if(NOT HEADRACE_HAS_CUDA)
-    list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  if(HEADRACE_HAS_CUDA)
+    # Only CMake 3.31 and later would batch them.
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  else()
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
   endif()
 endfunction()

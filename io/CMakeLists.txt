@@ -1,18 +1,23 @@
 find_package(HDF5 1.10.8 REQUIRED COMPONENTS C HL)
 pkg_check_modules(headrace_codecs REQUIRED IMPORTED_TARGET GLOBAL ${HEADRACE_CODECS})
 
-headrace_layer(headrace_io
-  src/byte_order.cpp
+# They all give their functions the same names.
+set(codecs
   src/codecs/bitshuffle.cpp
   src/codecs/blosc.cpp
-  src/codecs/codec.cpp
   src/codecs/deflate.cpp
   src/codecs/fletcher32.cpp
   src/codecs/lz4.cpp
   src/codecs/lzf.cpp
-  src/codecs/pipeline.cpp
   src/codecs/shuffle.cpp
-  src/codecs/zstd.cpp
+  src/codecs/zstd.cpp)
+set_source_files_properties(${codecs} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+headrace_layer(headrace_io
+  ${codecs}
+  src/byte_order.cpp
+  src/codecs/codec.cpp
+  src/codecs/pipeline.cpp
   src/compression.cpp
   src/delegation/parcel.cpp
   src/delegation/segment.cu

@@ -33,6 +33,8 @@ headrace_layer(headrace_kernels
   src/transpose.cu
   src/unpack.cu)
 target_link_libraries(headrace_kernels PUBLIC headrace_scheduler)
+# What the compiler inlines into a hot loop must not depend on the files beside it.
+set_target_properties(headrace_kernels PROPERTIES UNITY_BUILD OFF)
 # Selecting between floats vectorises only if no one looks at the exceptions that they raise.
 target_compile_options(headrace_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-fno-trapping-math;-fno-math-errno>"

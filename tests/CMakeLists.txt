@@ -1,5 +1,10 @@
 find_package(GTest 1.12 REQUIRED)
 
+# The code under test is optimised in its own libraries, and device code always is.
+foreach(flags CMAKE_CXX_FLAGS_RELEASE CMAKE_CUDA_FLAGS_RELEASE)
+  string(REPLACE -O3 -O1 ${flags} "${${flags}}")
+endforeach()
+
 add_library(test_support STATIC)
 headrace_sources(test_support support/each_device.cpp support/ranks.cpp support/test_device.cpp)
 target_include_directories(test_support PUBLIC .)
@@ -11,8 +16,6 @@ function(headrace_tests layer)
   headrace_sources(${layer}_tests ${ARGN})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/${layer}/src)
   target_link_libraries(${layer}_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:headrace_${layer}>)
-  # The code under test is optimised in its own library. The rest compiles faster without.
-  target_compile_options(${layer}_tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
   add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES TIMEOUT 600)
 endfunction()

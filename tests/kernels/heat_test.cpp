@@ -12,7 +12,7 @@
 namespace headrace::test {
 namespace {
 
-Dense<double> noise(const Shape& shape) {
+Dense<double> temperatures(const Shape& shape) {
   Dice dice(shape.product());
   return Dense<double>::of(shape, [&](const Index&) { return dice.between(0, 999) / 7.0; });
 }
@@ -39,7 +39,7 @@ TEST_P(Heat, FollowsItsFormulaInEveryRankAndMode) {
     for (int axis = 0; axis < rank; ++axis) shape.push_back(rank < 4 ? 11 + axis : 2 + axis % 2);
     const HeatOptions options{
         .steps = 5, .alpha = 0.05, .boundary = {static_cast<Boundary::Mode>(rank % 5), 3}};
-    Dense<double> expected = noise(shape);
+    Dense<double> expected = temperatures(shape);
     const auto array = heat(array_of(expected), options);
     for (int step = 0; step < 5; ++step) expected = step_of(expected, options);
     EXPECT_THAT(values_of(runtime({}, 2), array),
@@ -50,7 +50,7 @@ TEST_P(Heat, FollowsItsFormulaInEveryRankAndMode) {
 TEST_P(Heat, FollowsItInRowsLongEnoughToBeAligned) {
   for (int mode = 0; mode < 5; ++mode) {
     const HeatOptions options{.steps = 5, .boundary = {static_cast<Boundary::Mode>(mode), 3}};
-    Dense<double> expected = noise({60, 530 + mode});
+    Dense<double> expected = temperatures({60, 530 + mode});
     const auto array = heat(array_of(expected), options);
     for (int step = 0; step < 5; ++step) expected = step_of(expected, options);
     for (const std::int64_t budget : {MiB, 250 * KiB}) {
@@ -61,7 +61,7 @@ TEST_P(Heat, FollowsItInRowsLongEnoughToBeAligned) {
 }
 
 TEST_P(Heat, GivesTheSameBitsWhereverItsStateLies) {
-  const Dense<double> wide = noise({40, 33, 70});
+  const Dense<double> wide = temperatures({40, 33, 70});
   const auto array =
       heat(array_of(Dense<float>::of(wide.shape, [&](const Index& at) { return wide[at]; })),
            {.steps = 9, .boundary = Boundary::wrap});
@@ -77,7 +77,7 @@ TEST_P(Heat, GivesTheSameBitsWhereverItsStateLies) {
 
 TEST_P(Heat, EndsOnceTheLargestChangeIsWithinTheTolerance) {
   const HeatOptions options{.tolerance = 0.05, .check_every = 3};
-  Dense<double> u = noise({30, 30});
+  Dense<double> u = temperatures({30, 30});
   const auto array = heat(array_of(u), options);
   std::int64_t steps = 0;
   for (double largest = 1; largest > 0.05 || steps % 3 != 0; ++steps) {

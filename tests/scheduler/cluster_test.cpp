@@ -38,7 +38,7 @@ class ShareSink final : public Sink {
 
 Dense<int> blank(const Shape& shape) { return {shape, std::vector<int>(shape.product())}; }
 
-Runtime runtime_on(const Cluster& cluster, RuntimeOptions options = {},
+Runtime runtime_in(const Cluster& cluster, RuntimeOptions options = {},
                    const TestDevice::Hook& hook = {}) {
   options.cluster = cluster;
   options.threads = 2;
@@ -58,7 +58,7 @@ TEST(Ranks, WriteEqualSharesAndAllGetTheTotal) {
     Job job;
     job.write(array, sink);
     const auto total = job.compute(sum_of(array_of(input)));
-    const Report report = runtime_on(cluster).run(job, in_chunks_of({5, 7}));
+    const Report report = runtime_in(cluster).run(job, in_chunks_of({5, 7}));
     EXPECT_EQ(sink->written, 70);
     EXPECT_EQ(total.get(), 209 * 210 / 2);
     EXPECT_EQ(report.chunks, 6);
@@ -70,7 +70,7 @@ TEST(Ranks, WriteEqualSharesAndAllGetTheTotal) {
 
 TEST(Ranks, CountOnceWhatIsTooSmallToShare) {
   on_ranks(4, [](const Cluster& cluster) {
-    Runtime runtime = runtime_on(cluster);
+    Runtime runtime = runtime_in(cluster);
     EXPECT_EQ(runtime.compute(sum_of(array_of(Dense<int>{{}, {5}}))), 5);
     EXPECT_EQ(runtime.compute(sum_of(array_of(Dense<int>{{2}, {5, 6}}))), 11);
     EXPECT_EQ(runtime.compute(sum_of(array_of(Dense<int>{{0, 3}, {}}))), 0);
@@ -102,7 +102,7 @@ TEST(RandomClusters, IterateAsOneProcessDoes) {
       }
       const auto array =
           iterate<2>(array_of(Dense<int>::counting(shape)), options, Stir<2>{halo}, array_of(side));
-      Runtime runtime = runtime_on(cluster, {.device_memory = 16 * KiB << cluster.rank(),
+      Runtime runtime = runtime_in(cluster, {.device_memory = 16 * KiB << cluster.rank(),
                                              .host_memory = cluster.rank() == 1 ? 48 * KiB : MiB});
       exchanged += runtime.write(array, std::make_shared<ShareSink>(output)).exchange_bytes;
     });
@@ -129,7 +129,7 @@ TEST(Ranks, ReadAnyPartOfWhatOthersHaveStored) {
     };
     const AnyArray array =
         in_passes({array_of(input)}, {"flip", input.shape, DType::int32}, upside_down);
-    runtime_on(cluster, {.host_memory = cluster.rank() == 0 ? 48 * KiB : MiB})
+    runtime_in(cluster, {.host_memory = cluster.rank() == 0 ? 48 * KiB : MiB})
         .write(array, std::make_shared<ShareSink>(output));
   });
   const auto flipped = [&](const Index& at) { return input[{39 - at[0], at[1]}]; };
@@ -152,7 +152,7 @@ TEST(Ranks, AllEndAtAFaultInAnyOperationOfOneAndThenWorkAgain) {
     Dense<int> output = blank(array.shape());
     on_ranks(3, [&](const Cluster& cluster) {
       std::atomic<int> operations = 0;
-      Runtime runtime = runtime_on(cluster, {}, [&](TestDevice::Operation, int) {
+      Runtime runtime = runtime_in(cluster, {}, [&](TestDevice::Operation, int) {
         if (cluster.rank() != fault % 3 || operations++ != fault) return;
         struck = true;
         throw DeviceError("a fault");
@@ -179,13 +179,13 @@ TEST(Ranks, StopInMidPassWhenAnotherFails) {
       while (true) chunk.parallel_for(1, 1, [](auto...) { std::this_thread::yield(); });
     };
     const auto array = map_chunks(array_of(std::vector{1, 2}), {.runs_on = RunsOn::cpu}, kernel);
-    EXPECT_THAT([&] { runtime_on(cluster).compute(sum_of(array)); }, Throws<KernelError>("broken"));
+    EXPECT_THAT([&] { runtime_in(cluster).compute(sum_of(array)); }, Throws<KernelError>("broken"));
   });
 }
 
 TEST(Ranks, StayInStepWhenOneFailsOutsideTheRunThatOthersAreIn) {
   on_ranks(3, [](const Cluster& cluster) {
-    Runtime runtime = runtime_on(cluster);
+    Runtime runtime = runtime_in(cluster);
     const auto job = [&] { return runtime.compute(sum_of(array_of(std::vector{1, 2, 3}))); };
     const auto attempt = [&] {
       if (cluster.rank() == 2) throw IoError("no such file");
@@ -200,13 +200,13 @@ TEST(Ranks, StayInStepWhenOneFailsOutsideTheRunThatOthersAreIn) {
 TEST(Ranks, DoNotWaitForOneThatHasLeft) {
   on_ranks(2, [](const Cluster& cluster) {
     if (cluster.rank() == 0) return;
-    EXPECT_THAT([&] { runtime_on(cluster); }, Throws<Error>("rank 0 has left"));
+    EXPECT_THAT([&] { runtime_in(cluster); }, Throws<Error>("rank 0 has left"));
   });
 }
 
 TEST(Ranks, RefuseWhatTheyCannotShare) {
   on_ranks(2, [](const Cluster& cluster) {
-    Runtime runtime = runtime_on(cluster);
+    Runtime runtime = runtime_in(cluster);
     const auto array = array_of(std::vector{1, 2, 3});
     EXPECT_THAT([&] { runtime.persist(array); }, Throws<UsageError>("cannot persist"));
     EXPECT_THAT([&] { runtime.write(array, std::make_shared<DenseSink<int>>()); },

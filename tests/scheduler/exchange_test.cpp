@@ -13,10 +13,6 @@ using Operation = TestDevice::Operation;
 using enum TestDevice::PeerLink;
 using testing::Each, testing::ElementsAre, testing::Field, testing::HasSubstr, testing::IsEmpty;
 
-Runtime runtime_on(const TestDevices& cards, Exchange exchange = Exchange::automatic) {
-  return {as_devices(cards), {.host_memory = 16 * MiB, .threads = 3, .exchange = exchange}};
-}
-
 auto all_go(Route route) {
   return testing::AllOf(testing::Not(IsEmpty()), Each(Field(&Report::Traffic::route, route)));
 }
@@ -50,7 +46,7 @@ TEST(Exchanges, AvoidTheOneDirectionThatFailsThePattern) {
 TEST(Exchanges, ThatMustBePeerToPeerSayWhyTheyCannot) {
   for (const auto& [link, words] :
        {std::pair{absent, "are not supported"}, std::pair{flips_a_bit, "deliver wrong bytes"}}) {
-    Runtime runtime = runtime_on(linked_cards(2, all_links(link)), Exchange::peer);
+    Runtime runtime = runtime_on(linked_cards(2, all_links(link)), {.exchange = Exchange::peer});
     EXPECT_THAT([&] { StirredPlane(5).check_on(runtime); }, Throws<DeviceError>(words));
     EXPECT_THAT(values_of(std::move(runtime), array_of<int>({1, 2})), ElementsAre(1, 2));
   }
@@ -60,7 +56,7 @@ TEST(Exchanges, WithinOneCardAreLocalUnlessTheHostIsAskedFor) {
   const TestDevices cards = linked_cards(2, all_links(absent));
   cards[1]->share_card_of(*cards[0]);
   for (const Exchange exchange : {Exchange::automatic, Exchange::peer, Exchange::host}) {
-    Runtime runtime = runtime_on(cards, exchange);
+    Runtime runtime = runtime_on(cards, {.exchange = exchange});
     EXPECT_THAT(StirredPlane(5).check_on(runtime).exchanges,
                 all_go(exchange == Exchange::host ? Route::host : Route::local));
   }

@@ -14,15 +14,8 @@ namespace headrace::test {
 namespace {
 
 using Operation = TestDevice::Operation;
+using enum TestDevice::PeerLink;
 using testing::EndsWith;
-
-constexpr auto sound = TestDevice::PeerLink::sound;
-
-Runtime runtime_on(const TestDevices& cards, RuntimeOptions options = {}) {
-  if (!options.host_memory) options.host_memory = 16 * MiB;
-  options.threads = 3;
-  return {as_devices(cards), options};
-}
 
 TestDevices cards(int count) { return linked_cards(count, all_links(sound)); }
 
@@ -163,7 +156,7 @@ TEST(Iterations, MovePlanesOffADeviceThatIsSlow) {
 bool fail_one_operation(const RuntimeOptions& options, Operation failing, int failing_number) {
   std::atomic<bool> armed = true;
   const TestDevices three = linked_cards(
-      3, [](int from, int to) { return from < to ? sound : TestDevice::PeerLink::absent; },
+      3, [](int from, int to) { return from < to ? sound : absent; },
       [&](int card, Operation operation, int number) {
         if (card == 1 && operation == failing && number == failing_number &&
             armed.exchange(false)) {

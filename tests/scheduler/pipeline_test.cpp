@@ -15,10 +15,6 @@ namespace {
 
 using Operation = TestDevice::Operation;
 
-Runtime runtime_on(const detail::Devices& devices) {
-  return {devices, {.host_memory = 64 * MiB, .threads = 3}};
-}
-
 Array<int> negated(const Storage& storage = {}) {
   return map(array_of(Dense<int>::counting({24, 100}), storage), std::negate{});
 }
@@ -135,9 +131,9 @@ TEST(Pipeline, AllocatesWhatThePlanSaysAndTheSameForTenTimesTheData) {
 
 TEST(Pipeline, DevicesOfOneCardShareItsFreeMemory) {
   const TestDevices cards{std::make_shared<TestDevice>(), std::make_shared<TestDevice>()};
-  EXPECT_EQ(runtime_on(as_devices(cards)).plan({}).device_budget, cards[0]->available_memory());
+  EXPECT_EQ(runtime_on(cards).plan({}).device_budget, cards[0]->available_memory());
   cards[1]->share_card_of(*cards[0]);
-  EXPECT_EQ(runtime_on(as_devices(cards)).plan({}).device_budget, cards[0]->available_memory() / 2);
+  EXPECT_EQ(runtime_on(cards).plan({}).device_budget, cards[0]->available_memory() / 2);
 }
 
 TEST(Pipeline, KeepsItsThreadsOnTheNumaNodeOfTheirDevice) {

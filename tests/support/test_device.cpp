@@ -223,4 +223,10 @@ TestDevices linked_cards(int count, const std::function<TestDevice::PeerLink(int
   return cards;
 }
 
+Runtime runtime_on(const TestDevices& cards, RuntimeOptions options) {
+  if (!options.host_memory) options.host_memory = 16 * MiB;
+  options.threads = 3;
+  return {as_devices(cards), options};
+}
+
 }  // namespace headrace::test

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include <headrace/detail/device.hpp>
+#include <headrace/runtime.hpp>
 #include <headrace/units.hpp>
 
 namespace headrace::test {
@@ -92,5 +93,8 @@ inline auto all_links(TestDevice::PeerLink link) {
 }
 
 inline detail::Devices as_devices(const TestDevices& cards) { return {cards.begin(), cards.end()}; }
+
+/// Has three I/O threads and, unless the options say otherwise, 16 MiB on the host.
+Runtime runtime_on(const TestDevices& cards, RuntimeOptions options = {});
 
 }  // namespace headrace::test

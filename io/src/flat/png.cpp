@@ -12,7 +12,7 @@ namespace headrace {
 namespace {
 
 /// What libpng reads by default.
-constexpr std::int64_t max_side = 1'000'000;
+constexpr std::int64_t max_png_side = 1'000'000;
 constexpr std::int64_t max_pixels = GiB;
 
 class PngSink final : public Sink {
@@ -23,11 +23,11 @@ class PngSink final : public Sink {
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
     const std::int64_t pixels = shape.product();
     if (shape.rank() != 2 || dtype != DType::uint8 || pixels == 0 || pixels > max_pixels ||
-        std::max(shape[0], shape[1]) > max_side) {
+        std::max(shape[0], shape[1]) > max_png_side) {
       throw UsageError(
           fmt::format("{}: a PNG holds one plane of uint8, of up to {} pixels a side and {} in "
                       "all, not {} {}; preview makes one",
-                      name(), max_side, max_pixels, to_string(shape), to_string(dtype)));
+                      name(), max_png_side, max_pixels, to_string(shape), to_string(dtype)));
     }
     return {.in_memory = true, .host_bytes = pixels};
   }

@@ -17,7 +17,7 @@
 namespace headrace {
 namespace {
 
-constexpr std::int64_t max_side = std::numeric_limits<std::uint32_t>::max();
+constexpr std::int64_t max_tiff_side = std::numeric_limits<std::uint32_t>::max();
 constexpr std::int64_t max_pages = 1 << 24;
 constexpr std::int64_t description_offset = 16;
 constexpr std::int64_t data_offset = detail::page_bytes;
@@ -70,7 +70,7 @@ Stack stack_of(const Shape& shape) {
   const std::int64_t width = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
   const std::int64_t height = shape.rank() > 1 ? shape[shape.rank() - 2] : 1;
   const std::int64_t pages = shape.product() / width / height;
-  if (std::max(width, height) > max_side || pages > max_pages) {
+  if (std::max(width, height) > max_tiff_side || pages > max_pages) {
     throw UsageError(fmt::format(
         "a TIFF file has at most {} pages, whose sides are under 2^32, so it cannot hold {}",
         max_pages, to_string(shape)));

@@ -8,7 +8,7 @@
 namespace headrace::hdf5 {
 namespace {
 
-constexpr const char* action = "create the dataset";
+constexpr const char* creating_dataset = "create the dataset";
 
 class DatasetSink final : public Sink {
  public:
@@ -96,13 +96,13 @@ class DatasetSink final : public Sink {
   }
 
   [[nodiscard]] Handle creation_for(const Shape& unit, DType dtype) const {
-    Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
+    Handle creation(H5Pcreate(H5P_DATASET_CREATE), creating_dataset);
     if (unit.rank() > 0) {
-      check(H5Pset_chunk(creation, unit.rank(), dimensions(unit).data()), action);
+      check(H5Pset_chunk(creation, unit.rank(), dimensions(unit).data()), creating_dataset);
       add_filters(creation, options_.compression, dtype);
     } else {
-      check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), action);
-      check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), action);
+      check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY), creating_dataset);
+      check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER), creating_dataset);
     }
     return creation;
   }
@@ -111,7 +111,7 @@ class DatasetSink final : public Sink {
   void lay_out(Handle dataset) {
     const haddr_t address =
         contiguous_bytes_ > 0 ? check(H5Dget_offset(dataset), "find room for the data") : 0;
-    dataset.close(action);
+    dataset.close(creating_dataset);
     draft_->close();
     draft_->replacement().hold_elements(delivery_, static_cast<std::int64_t>(address));
   }

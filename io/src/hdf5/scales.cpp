@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* action = "copy a dimension scale";
+constexpr const char* copying_scale = "copy a dimension scale";
 
 /// Whether an attribute is about a dataset's place in its file, or about the job that made it.
 bool stays_behind(const std::string& name, hid_t type, bool of_a_scale) {
@@ -51,14 +51,16 @@ struct Stretch {
     for (hsize_t done = 0; done < count; done += block) {
       const hsize_t length = std::min(block, count - done);
       const hsize_t first = start + done * step;
-      const Handle in_memory(H5Screate_simple(1, &length, nullptr), action);
-      const Handle in_scale(H5Dget_space(scale.handle), action);
-      const Handle in_copy(H5Dget_space(copy), action);
-      check(H5Sselect_hyperslab(in_scale, H5S_SELECT_SET, &first, &step, &length, nullptr), action);
-      check(H5Sselect_hyperslab(in_copy, H5S_SELECT_SET, &done, nullptr, &length, nullptr), action);
+      const Handle in_memory(H5Screate_simple(1, &length, nullptr), copying_scale);
+      const Handle in_scale(H5Dget_space(scale.handle), copying_scale);
+      const Handle in_copy(H5Dget_space(copy), copying_scale);
+      check(H5Sselect_hyperslab(in_scale, H5S_SELECT_SET, &first, &step, &length, nullptr),
+            copying_scale);
+      check(H5Sselect_hyperslab(in_copy, H5S_SELECT_SET, &done, nullptr, &length, nullptr),
+            copying_scale);
       Values values(scale.type, in_memory);
       check(H5Dread(scale.handle, scale.type, in_memory, in_scale, H5P_DEFAULT, values.data()),
-            action);
+            copying_scale);
       if (!body(values, in_memory, in_copy)) return false;
     }
     return true;
@@ -91,29 +93,31 @@ bool is_copy_of(const Stretch& stretch, const Dataset& other) {
       !same_text("units") || !same_numbers("scale_factor") || !same_numbers("add_offset")) {
     return false;
   }
-  return !has_values(scale) || stretch.for_each_block(other.handle, [&](const Values& values,
-                                                                        hid_t space, hid_t place) {
-    Values others(scale.type, space);
-    check(H5Dread(other.handle, scale.type, space, place, H5P_DEFAULT, others.data()), action);
-    return values.equals(others);
-  });
+  return !has_values(scale) ||
+         stretch.for_each_block(other.handle, [&](const Values& values, hid_t space, hid_t place) {
+           Values others(scale.type, space);
+           check(H5Dread(other.handle, scale.type, space, place, H5P_DEFAULT, others.data()),
+                 copying_scale);
+           return values.equals(others);
+         });
 }
 
 Handle copy_of(const Stretch& stretch, const Draft& draft, const std::string& name) {
   const Dataset& scale = stretch.scale;
-  const Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
+  const Handle creation(H5Pcreate(H5P_DATASET_CREATE), copying_scale);
   if (const auto encoding = encoding_of(scale.type); encoding && encoding->plain) {
-    check(H5Pset_fill_value(creation, scale.type, scale.fill_value().data()), action);
+    check(H5Pset_fill_value(creation, scale.type, scale.fill_value().data()), copying_scale);
   }
-  Handle copy = draft.create(name, Handle(H5Tcopy(scale.type), action), stretch.shape(), creation);
+  Handle copy =
+      draft.create(name, Handle(H5Tcopy(scale.type), copying_scale), stretch.shape(), creation);
   if (has_values(scale)) {
     std::ignore = stretch.for_each_block(copy, [&](Values& values, hid_t space, hid_t place) {
-      return check(H5Dwrite(copy, scale.type, space, place, H5P_DEFAULT, values.data()), action) >=
-             0;
+      return check(H5Dwrite(copy, scale.type, space, place, H5P_DEFAULT, values.data()),
+                   copying_scale) >= 0;
     });
   }
   const std::optional<std::string> title = Attribute(scale.handle, "NAME").text();
-  check(H5DSset_scale(copy, title ? title->c_str() : nullptr), action);
+  check(H5DSset_scale(copy, title ? title->c_str() : nullptr), copying_scale);
   copy_attributes(scale.handle, copy, true);
   return copy;
 }
@@ -163,7 +167,7 @@ void inherit_axis(const DatasetSource& source, int source_axis, const Draft& dra
       if (region.count[stored] != origin.extents[stored]) continue;
       stretch.count = scale.extents[0];
     }
-    check(H5DSattach_scale(dataset, found_or_copied(stretch, draft), axis), action);
+    check(H5DSattach_scale(dataset, found_or_copied(stretch, draft), axis), copying_scale);
   }
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* action = "create the virtual dataset";
+constexpr const char* creating_master = "create the virtual dataset";
 constexpr const char* name_in_shard = "/data";
 
 /// Slabs across the first axis that is longer than 1, so that each is one run of any piece.
@@ -164,19 +164,20 @@ class ShardedSink final : public Sink {
   [[nodiscard]] std::unique_ptr<Draft> finished_master() const {
     const Lock lock;
     const auto space_of = [](const Shape& shape) {
-      return Handle(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr), action);
+      return Handle(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr),
+                    creating_master);
     };
-    const Handle creation(H5Pcreate(H5P_DATASET_CREATE), action);
+    const Handle creation(H5Pcreate(H5P_DATASET_CREATE), creating_master);
     for (std::size_t shard = 0; shard < slabs_.size(); ++shard) {
       const Box& slab = slabs_[shard];
       const Handle place = space_of(delivery_.shape);
       check(H5Sselect_hyperslab(place, H5S_SELECT_SET, dimensions(slab.origin).data(), nullptr,
                                 dimensions(Shape::filled(slab.rank(), 1)).data(),
                                 dimensions(slab.shape).data()),
-            action);
+            creating_master);
       check(H5Pset_virtual(creation, place, escaped_for_mapping(files_[shard].filename()).c_str(),
                            name_in_shard, space_of(slab.shape)),
-            action);
+            creating_master);
     }
     auto draft = destination_.next_version(0, delivery_.stop);
     describe(*draft,

@@ -6,7 +6,7 @@ namespace headrace::detail {
 namespace {
 
 /// Less than this is within what timings vary by.
-constexpr double least_gain = 0.03;
+constexpr double least_saving = 0.03;
 
 /// A link is some fifty times slower than a GPU's memory, over which a step goes twice.
 constexpr double steps_to_move_a_plane = 25;
@@ -39,7 +39,7 @@ std::optional<Split> rebalanced(const Split& split, const std::vector<Split::Can
     return step + steps_to_move_a_plane * moved / fastest.speed / static_cast<double>(steps_left);
   };
   const auto beats = [&](const std::optional<Split>& other, double seconds) {
-    return other && cost_of(*other) < (1 - least_gain) * seconds;
+    return other && cost_of(*other) < (1 - least_saving) * seconds;
   };
 
   auto shared = Split::among(split.shape, split.axis, split.halo, measured);
