@@ -13,11 +13,11 @@ from checks import Checks, Reader
 from command import Command
 from library import Library
 from peers import Peers, Summary, rechunk_with_dask
-from table import Row, compare, judge
+from table import Row, Targets, compare, judge
 
 TILES = "1,512,512"
 REPEATS = 16
-PEERS_PART = 16
+PEERS_PART = 4
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Compressed:
     peers: Peers
     reader: Reader
     shape: tuple[int, ...]
-    targets_apply: bool
+    targets: Targets
 
     def __post_init__(self) -> None:
         self.destination = self.command.folder / "out.h5"
@@ -37,7 +37,7 @@ class Compressed:
         options = ["--compress", "gzip", "--chunks", TILES]
         source = self._make(*options)
         ours = self.command.time(["stats", source], check=Checks(self.reader, source).printed_stats)
-        peers = self._time_peers(
+        loop, dask, _ = self._time_peers(
             options,
             {
                 "h5py + {}": self.peers.stats_in_a_loop,
@@ -45,8 +45,9 @@ class Compressed:
                 "zlib + {}, tuned by hand": self.peers.gzip_stats_by_hand,
             },
         )
-        compare(ours, max(peers[:2], key=lambda row: row.rate), None)
-        compare(ours, self._ceiling("inflating"), self._target(0.7))
+        compare(ours, loop, None)
+        compare(ours, dask, self.targets.on_cpu(3))
+        compare(ours, self._ceiling("inflating"), self.targets.on_gpu(0.7))
 
     def bitshuffle(self) -> None:
         """stats, from bitshuffle and LZ4"""
@@ -60,13 +61,13 @@ class Compressed:
         on_cpu = ["stats", source, "--decode", "cpu"]
         self.command.time(on_cpu, check=checks.printed_stats, name="decoded on the CPU")
         link = self._ceiling("upload")
-        compare(ours, link, self._target(2))
-        compare(self._time_repeated(checks), link, self._target(2))
+        compare(ours, link, self.targets.on_gpu(2))
+        compare(self._time_repeated(checks), link, self.targets.on_gpu(2))
 
     def _time_peers(
         self, options: list[str], peers: dict[str, Callable[[Path], Summary]]
     ) -> list[Row]:
-        """They would take minutes, and have no target here, so they get a part of the array."""
+        """They would take minutes, so they get a part of the array."""
         shape = (self.shape[0] // PEERS_PART, *self.shape[1:])
         command = replace(self.command, bytes=self.command.bytes // PEERS_PART)
         part = replace(self, command=command, shape=shape)._make(*options, name="part.h5")
@@ -109,8 +110,8 @@ class Compressed:
                 ["copy", source, "-o", self.destination, *options], name=name
             )
             self._check_copy()
-        compare(rows["zstd:1"], self._ceiling("encoding_zstd"), self._target(0.6))
-        compare(rows["eight shards"], rows["one file"], self._target(1.3))
+        compare(rows["zstd:1"], self._ceiling("encoding_zstd"), self.targets.on_gpu(0.6))
+        compare(rows["eight shards"], rows["one file"], self.targets.on_gpu(1.3))
 
     def sinograms(self) -> None:
         """frames in gzip to sinograms in zstd, with budgets of an eighth"""
@@ -129,7 +130,7 @@ class Compressed:
             self.command.remove_outputs,
         )
         self._check_copy()
-        compare(ours, peer, self._target(10))
+        compare(ours, peer, self.targets.on_gpu(10))
 
     @property
     def _frames(self) -> str:
@@ -157,6 +158,3 @@ class Compressed:
         devices = "0" if self.peers.gpu else "cpu"
         shape = (self.shape[0] // 2, *self.shape[1:])
         return self.library.run(f"ceiling/{name}", shape, devices)[f"ceiling/{name}"]
-
-    def _target(self, ratio: float) -> float | None:
-        return ratio if self.targets_apply else None

@@ -16,10 +16,9 @@ from library import Library
 from peers import SIGMA, Peers, Summary
 from several_devices import SeveralDevices
 from steps import Steps
-from table import Row, compare
+from table import Row, Targets, compare
 
 PLANE = (2048, 2048)
-MIN_TARGET_BYTES = 8 << 30
 
 
 class Benchmarks:
@@ -43,26 +42,18 @@ class Benchmarks:
         self.checks = Checks(reader, self.source)
         self.peers = Peers(self.gpu)
         print(f"({shape}) float32 on {', '.join(devices)}; medians of {options.repeat}")
-        self.targets_apply = self.gpu and self.bytes >= MIN_TARGET_BYTES
-        if not self.targets_apply:
-            print("The targets are for a GPU and at least 8 GiB, so they are left out.")
+        self.targets = Targets(self.gpu, self.bytes)
+        if not self.targets.apply:
+            print("The targets are for at least 8 GiB, so they are left out.")
         gpus = len(devices) if self.gpu else 0
-        several = SeveralDevices(self.library, self.shape, gpus, self.targets_apply)
+        several = SeveralDevices(self.library, self.shape, gpus, self.targets)
         self.heat, self.planes, self.scaling = several.heat, several.planes, several.scaling
         counts = (2 * options.planes, *PLANE)
-        files = Compressed(
-            self.command, self.library, self.peers, reader, counts, self.targets_apply
-        )
+        files = Compressed(self.command, self.library, self.peers, reader, counts, self.targets)
         self.gzip, self.bitshuffle = files.gzip, files.bitshuffle
         self.writing, self.sinograms = files.writing, files.sinograms
         steps = Steps(
-            self.command,
-            self.library,
-            self.peers,
-            reader,
-            self.source,
-            self.shape,
-            self.targets_apply,
+            self.command, self.library, self.peers, reader, self.source, self.shape, self.targets
         )
         self.kernels, self.small_results = steps.kernels, steps.small_results
         self.sort, self.correction = steps.sort, steps.correction
@@ -72,14 +63,13 @@ class Benchmarks:
         disk.read_all(self.source)
         ours = self._headrace_stats(before=lambda: None)
         library = self.peers.library
-        peers = [
-            self._stats_peer(f"h5py + {library}", self.peers.stats_in_a_loop),
-            self._stats_peer(f"Dask + {library}", self.peers.stats_with_dask),
-        ]
+        loop = self._stats_peer(f"h5py + {library}", self.peers.stats_in_a_loop)
+        dask = self._stats_peer(f"Dask + {library}", self.peers.stats_with_dask)
         self._stats_peer(f"preadv + {library}, tuned by hand", self.peers.stats_by_hand)
-        compare(ours, max(peers, key=lambda row: row.rate), None)
+        compare(ours, loop, None)
+        compare(ours, dask, self.targets.on_cpu(3))
         if self.gpu:
-            compare(ours, self._link("ceiling/upload")["ceiling/upload"], self._target(0.8))
+            compare(ours, self._link("ceiling/upload")["ceiling/upload"], self.targets.on_gpu(0.8))
 
     def gaussian(self) -> None:
         """gaussian --sigma 2, from a cached file to a new one"""
@@ -89,11 +79,10 @@ class Benchmarks:
         ours = self.command.time(job)
         self.checks.gaussian(self.destination)
         library = self.peers.library
-        peers = [
-            self._gaussian_peer(f"h5py + {library}", self.peers.gaussian_in_a_loop),
-            self._gaussian_peer(f"Dask + {library}", self.peers.gaussian_with_dask),
-        ]
-        compare(ours, max(peers, key=lambda row: row.rate), self._target(6))
+        loop = self._gaussian_peer(f"h5py + {library}", self.peers.gaussian_in_a_loop)
+        dask = self._gaussian_peer(f"Dask + {library}", self.peers.gaussian_with_dask)
+        compare(ours, loop, self.targets.on_gpu(6))
+        compare(ours, dask, self.targets.on_gpu(6) or self.targets.on_cpu(3))
         self.command.remove_outputs()
 
     def map(self) -> None:
@@ -102,13 +91,13 @@ class Benchmarks:
             self._link("map/both_ways")
             return
         rows = self._link("map/|ceiling/both_ways")
-        compare(rows["map/both_ways"], rows["ceiling/both_ways"], self._target(0.9))
+        compare(rows["map/both_ways"], rows["ceiling/both_ways"], self.targets.on_gpu(0.9))
 
     def feed(self) -> None:
         """stats of frames that are pushed from the caller's pinned buffers"""
         rows = self._link("feed|ceiling/upload" if self.gpu else "feed")
         if self.gpu:
-            compare(rows["feed"], rows["ceiling/upload"], self._target(0.8))
+            compare(rows["feed"], rows["ceiling/upload"], self.targets.on_gpu(0.8))
 
     def cold(self) -> None:
         """stats, from the disk"""
@@ -118,7 +107,7 @@ class Benchmarks:
             lambda: disk.read_all(self.source, os.O_DIRECT),
             before=lambda: disk.evict(self.source),
         )
-        compare(ours, ceiling, self._target(0.9))
+        compare(ours, ceiling, self.targets.on_gpu(0.9))
 
     def memory(self) -> None:
         """peak memory of gaussian, for a tenth of the array and for all of it"""
@@ -138,9 +127,6 @@ class Benchmarks:
             print(f"  {planes:5} planes: device {device >> 20} MiB", end=" ")
             print(f"of {self.bytes // 32 >> 20} MiB, host {host >> 20} MiB")
         self.command.remove_outputs()
-
-    def _target(self, ratio: float) -> float | None:
-        return ratio if self.targets_apply else None
 
     def _headrace_stats(self, before: Callable[[], object]) -> Row:
         return self.command.time(["stats", self.source], before, self.checks.printed_stats)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from library import Library
-from table import compare, judge
+from table import Targets, compare, judge
 
 PLANE_SIDE = 1120
 
@@ -14,7 +14,7 @@ class SeveralDevices:
     library: Library
     shape: tuple[int, ...]
     gpus: int
-    targets_apply: bool
+    targets: Targets
 
     def heat(self) -> None:
         """heat, 200 steps from memory to memory; the array counts once for each step"""
@@ -23,9 +23,9 @@ class SeveralDevices:
         names += ["heat/on_all_cards"] if self.gpus > 1 else []
         rows = self.library.run("|".join(names), self.shape, self._first, "heat.json")
         if self.gpus > 0:
-            compare(rows["heat/resident"], rows["ceiling/on_device"], self._target(0.75))
-        compare(rows["heat/resident_on_four"], rows["heat/resident"], self._target(0.9))
-        compare(rows["heat/in_trips"], rows["heat/once_a_step"], self._target(10))
+            compare(rows["heat/resident"], rows["ceiling/on_device"], self.targets.on_gpu(0.75))
+        compare(rows["heat/resident_on_four"], rows["heat/resident"], self.targets.on_gpu(0.9))
+        compare(rows["heat/in_trips"], rows["heat/once_a_step"], self.targets.on_gpu(10))
         if self.gpus > 1:
             compare(rows["heat/on_all_cards"], rows["heat/resident"], None)
 
@@ -49,13 +49,10 @@ class SeveralDevices:
         print(f"  {shape} on {devices}")
         rows = self.library.run("median/", shape, devices)
         efficiency = rows["median/all"].rate / rows["median/one"].rate / count
-        judge(f"efficiency {efficiency:.2f}", self._target(0.9), efficiency >= 0.9)
+        judge(f"efficiency {efficiency:.2f}", self.targets.on_gpu(0.9), efficiency >= 0.9)
         error = abs(rows["median/all"].rate / rows["median/all_as_projected"].rate - 1)
-        judge(f"the projection is off by {error:.2f}", self._target(0.15), error <= 0.15)
+        judge(f"the projection is off by {error:.2f}", self.targets.on_gpu(0.15), error <= 0.15)
 
     @property
     def _first(self) -> str:
         return "0" if self.gpus else "cpu"
-
-    def _target(self, value: float) -> float | None:
-        return value if self.targets_apply else None

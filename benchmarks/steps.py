@@ -14,7 +14,7 @@ from checks import Reader
 from command import Command
 from library import Library
 from peers import SIGMA, Peers, planes_in
-from table import Row, compare, judge, median_seconds
+from table import Row, Targets, compare, judge, median_seconds
 
 CORRECTION_SLAB_BYTES = 1 << 28
 
@@ -27,7 +27,7 @@ class Steps:
     reader: Reader
     source: Path
     shape: tuple[int, ...]
-    targets_apply: bool
+    targets: Targets
 
     def __post_init__(self) -> None:
         self.destination = self.command.folder / "out.h5"
@@ -52,7 +52,7 @@ class Steps:
             work = functools.partial(wait_for, function, parameter)
             seconds = median_seconds(work, self.command.repeat, before=lambda: None)
             peer = Row(f"{self.peers.library}'s {name}", data.nbytes / seconds / 1e9).show()
-            compare(rows[f"kernel/{name}"], peer, self._target(target))
+            compare(rows[f"kernel/{name}"], peer, self.targets.on_gpu(target))
 
     def small_results(self) -> None:
         """steps with small results, against stats"""
@@ -88,7 +88,7 @@ class Steps:
             compare(
                 self.command.time([name, self.source, *words], check=check, name=name),
                 pace,
-                self._target(0.9),
+                self.targets.on_gpu(0.9),
             )
 
     def sort(self) -> None:
@@ -107,8 +107,8 @@ class Steps:
             "h5py + NumPy, in memory", sort_in_memory, lambda: theirs.unlink(missing_ok=True)
         )
         self._check_equal(theirs, tolerance=0)
-        compare(ours, peer, self._target(5))
-        judge(f"{ours.rate:.2f} GB/s", self._target(4), ours.rate >= 4)
+        compare(ours, peer, self.targets.on_gpu(5))
+        judge(f"{ours.rate:.2f} GB/s", self.targets.on_gpu(4), ours.rate >= 4)
 
     def correction(self) -> None:
         """flatfield then median then calc then bin, on uint16"""
@@ -151,7 +151,7 @@ class Steps:
         )
         self.peers.release()
         self._check_equal(theirs, tolerance=1e-5)
-        compare(ours, peer, self._target(6))
+        compare(ours, peer, self.targets.on_gpu(6))
 
     def _correct_in_a_loop(self, source: Path, destination: Path) -> None:
         xp = self.peers.xp
@@ -180,6 +180,3 @@ class Steps:
         self.reader.check_equal(self.destination, theirs, tolerance)
         theirs.unlink()
         self.command.remove_outputs()
-
-    def _target(self, ratio: float) -> float | None:
-        return ratio if self.targets_apply else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 SLOW_SECONDS = 10
+MIN_TARGET_BYTES = 8 << 30
 
 
 @dataclass
@@ -18,6 +19,24 @@ class Row:
     def show(self) -> "Row":
         print(f"  {self.name:<34}{self.rate:9.3f} GB/s  {self.note}".rstrip(), flush=True)
         return self
+
+
+@dataclass
+class Targets:
+    """A target holds for one kind of device, and only for a large array."""
+
+    gpu: bool
+    bytes: int
+
+    @property
+    def apply(self) -> bool:
+        return self.bytes >= MIN_TARGET_BYTES
+
+    def on_gpu(self, target: float) -> float | None:
+        return target if self.apply and self.gpu else None
+
+    def on_cpu(self, target: float) -> float | None:
+        return target if self.apply and not self.gpu else None
 
 
 def median_seconds(work: Callable[[], object], repeat: int, before: Callable[[], object]) -> float:
