@@ -44,6 +44,9 @@ headrace_tests(scheduler
   scheduler/storage_chunks_test.cpp)
 if(HEADRACE_HAS_CUDA)
   headrace_sources(scheduler_tests scheduler/cuda_kernels_test.cu)
+  # At -O1, GCC takes an empty member of CUB's scan for uninitialised.
+  set_source_files_properties(scheduler/cuda_kernels_test.cu PROPERTIES
+    COMPILE_OPTIONS -Xcompiler=-Wno-maybe-uninitialized)
 endif()
 
 headrace_tests(kernels
