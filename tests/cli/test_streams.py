@@ -183,6 +183,8 @@ def test_a_count_that_is_given_is_checked(headrace):
         ("copy --shards 2 -o out.h5", "cannot grow"),
         ("reduce --op max --axis 0 --dtype bfloat16 -o out.npy", "only HDF5"),
         ("copy --resume -o out.h5", "cannot be resumed"),
+        ("copy --chunk-shape 1,1 -o out.h5", "each axis of (?, 12, 10)"),
+        ("copy --chunks 1,1 -o out.h5", "each axis; there are 3"),
     ],
 )
 def test_other_jobs_say_so_before_the_first_frame(headrace, chain, cause):

@@ -51,8 +51,9 @@ Shape checked_storage_chunk(const Shape& asked, const Shape& shape) {
   const bool positive = std::ranges::all_of(asked, [](std::int64_t extent) { return extent > 0; });
   if (positive && asked.rank() == shape.rank())
     return intersection(Box::whole(asked), Box::whole(shape)).shape;
-  throw UsageError(fmt::format("the storage chunk {} needs a positive extent for each axis of {}",
-                               to_string(asked), to_string(shape)));
+  throw UsageError(
+      fmt::format("the storage chunk {} needs a positive extent for each axis; there are {}",
+                  to_string(asked), shape.rank()));
 }
 
 }  // namespace

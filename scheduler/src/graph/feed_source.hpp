@@ -21,7 +21,6 @@ class FeedSource final : public Source {
       : Source(ring->name(), ring->shape_of(ending ? ending->frames : ring->most_frames()),
                ring->dtype()),
         ring_(std::move(ring)),
-
         ending_(ending) {}
 
   [[nodiscard]] const FrameRing& ring() const { return *ring_; }

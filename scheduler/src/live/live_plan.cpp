@@ -51,6 +51,15 @@ std::vector<MergeTree*> reductions_of(const PassPlan& pass) {
   return trees;
 }
 
+/// Steps know only the length that stands for no end, which would puzzle whoever reads their error.
+void reword_for_stream(const UsageError& error, const FrameRing& ring) {
+  std::string message = error.what();
+  const std::string length = std::to_string(ring.most_frames());
+  const std::size_t place = message.find(length);
+  if (!ring.is_counted() && place != std::string::npos)
+    throw UsageError(message.replace(place, length.size(), "?"));
+}
+
 }  // namespace
 
 LivePlan::LivePlan(const Feed& feed, const LiveJob& build, const Resources& resources,
@@ -63,8 +72,13 @@ LivePlan::LivePlan(const Feed& feed, const LiveJob& build, const Resources& reso
   if (resources.cluster.size() > 1) throw UsageError("a stream cannot be shared among ranks");
   if (options.resume) throw UsageError("a stream goes by only once, so its job cannot be resumed");
   source_ = std::make_shared<FeedSource>(ring_);
-  targets_ = targets_on(source_);
-  survey();
+  try {
+    targets_ = targets_on(source_);
+    survey();
+  } catch (const UsageError& error) {
+    reword_for_stream(error, *ring_);
+    throw;
+  }
   source_->set_ring(std::min(capacity_, most_reach_), ring_bytes_ + totals_bytes_);
   plan_ = plan_job(targets_, resources, options);
 }
