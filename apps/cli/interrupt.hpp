@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stop_token>
+#include <string_view>
 
 namespace headrace::cli {
 
@@ -8,5 +9,12 @@ namespace headrace::cli {
 /// one ends the process, as does a job that is slow to stop. Call it before any other thread
 /// starts.
 std::stop_token stop_on_interrupt();
+
+/// Says why the process ends. Only the first call does, since a signal may follow a failure: mpirun
+/// answers one rank's by sending SIGTERM to those that have yet to exit.
+void say_last_words(std::string_view cause);
+
+/// For a process that another speaks for.
+void waive_last_words();
 
 }  // namespace headrace::cli

@@ -43,9 +43,8 @@ int main(int argc, char** argv) {
 
   // It outlives the message: mpirun ends all ranks as soon as one exits with a failure.
   Cluster cluster;
-  const auto fail = [&](const std::exception& error, int status, bool has_lines = false) {
-    if (cluster.rank() == 0)
-      std::cerr << "headrace: " << cli::printable(error.what(), has_lines) << '\n';
+  const auto fail = [](const std::exception& error, int status, bool has_lines = false) {
+    cli::say_last_words(cli::printable(error.what(), has_lines));
     return status;
   };
   try {
@@ -54,6 +53,7 @@ int main(int argc, char** argv) {
       if (request->runtime.devices.find_first_of(",/") != std::string::npos)
         setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
       if (!request->alone) request->runtime.cluster = cluster = Cluster::join();
+      if (cluster.rank() > 0) cli::waive_last_words();
       cluster.together([&] { perform(*request); });
     }
     if (!std::cout.flush()) throw IoError("could not write to standard output");

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import hdf5plugin  # noqa: F401
@@ -129,26 +130,40 @@ def test_alone_each_rank_does_its_own_job(save):
     assert first["count"] == VOLUME.size
 
 
-@pytest.mark.parametrize("victim", [0, 2])
-def test_a_killed_rank_leaves_no_output_and_no_hang(save, has_begun, victim):
-    class Rank:
-        def __init__(self, pid):
-            self.pid = pid
-
-        def poll(self):
-            return job.poll()
+@pytest.fixture
+def endless_job(save, has_begun):
+    """The launcher, and the process IDs of three ranks that are all at work."""
 
     def ranks():
         children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-        return [Rank(int(pid)) for pid in children]
+        return [SimpleNamespace(pid=int(pid), poll=job.poll) for pid in children]
 
     words = OnRanks(3).words("heat", save(VOLUME), "--steps", 10**12, "-o", "out.h5")
-    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as job:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as job:
         try:
             while sum(map(has_begun, everyone := ranks())) < 3:
                 time.sleep(0.02)
-            os.kill(everyone[victim].pid, signal.SIGKILL)
-            assert job.wait(timeout=60) != 0
+            yield job, [rank.pid for rank in everyone]
         finally:
             job.terminate()
+
+
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_killed_rank_leaves_no_output_and_no_hang(endless_job, victim):
+    job, ranks = endless_job
+    os.kill(ranks[victim], signal.SIGKILL)
+    job.communicate(timeout=60)
+    assert job.returncode != 0
+    assert list(Path().iterdir()) == [Path("in.h5")]
+
+
+def test_ranks_that_cannot_stop_in_time_do_not_each_say_so(endless_job):
+    job, (first, second, stuck) = endless_job
+    os.kill(stuck, signal.SIGSTOP)
+    for rank in (first, second):
+        os.kill(rank, signal.SIGTERM)
+    _, message = job.communicate(timeout=60)
+    assert job.returncode == 130
+    # The launcher may kill the first rank before it has spoken.
+    assert message.count("interrupted") <= 1
     assert list(Path().iterdir()) == [Path("in.h5")]

@@ -99,11 +99,12 @@ def test_running_out_of_room_leaves_the_destination_as_it_was(headrace, save, op
 def test_an_interrupt_leaves_nothing(headrace, has_begun, interrupt, options):
     slow = [*options, "generate", "--shape", "3000,20000", "then", "gaussian", "--sigma", "0,900"]
     words = headrace.words(*slow, "--devices", "cpu", "--chunk-shape", "1,20000", "-o", "out.h5")
-    with subprocess.Popen(words) as job:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as job:
         while not has_begun(job):
             time.sleep(0.01)
         job.send_signal(interrupt)
-    assert job.returncode == 130
+        message = job.stderr.read()
+    assert (job.returncode, message) == (130, "headrace: interrupted\n")
     assert folder() == {}
 
 
