@@ -5,6 +5,7 @@
 
 #include "support/dense.hpp"
 #include "support/each_device.hpp"
+#include "support/meeting.hpp"
 #include "support/test_device.hpp"
 
 namespace headrace::test {
@@ -62,10 +63,28 @@ TEST(Failures, OfEachDeviceOperationInTurnReachTheCallerAndLeaveTheRuntimeUsable
     for (const auto operation :
          {Operation::allocation, Operation::upload, Operation::launch, Operation::download}) {
       int number = 0;
-      while (fail_one_operation(operation, number, pinned)) ++number;
+      // How far the faulty device gets depends on how much the other takes from it.
+      for (int misses = 0; misses < 5;)
+        ++(fail_one_operation(operation, number, pinned) ? number : misses);
       EXPECT_GT(number, 0);
     }
   }
+}
+
+TEST(Failures, OfADeviceWhoseChunksWereTakenOverReachTheCallerToo) {
+  Meeting stuck(2);
+  Meeting relieved(2);
+  const TestDevices both = linked_cards(
+      2, all_links(TestDevice::PeerLink::absent), [&](int card, Operation operation, int number) {
+        if (card == 1 && operation == Operation::upload && number == 1)
+          throw DeviceError("injected");
+        if (operation != Operation::launch) return;
+        if (number == 0) stuck.attend();
+        if (number == (card == 1 ? 0 : 11)) relieved.attend();
+      });
+  const auto array = shifted(array_of(Dense<int>::counting({12}), {.pinned = true}));
+  EXPECT_THAT([&] { values_of(runtime_on(both), array, in_chunks_of({1})); },
+              Throws<DeviceError>("injected"));
 }
 
 TEST(Failures, ToPinLeaveFewerSlotsPinnedOrNoneAndGiveAWarning) {

@@ -29,6 +29,10 @@ void Worker::work_while_given() {
     if (link_.run.overlap == Overlap::none) retire_oldest();
   }
   while (!storing_.empty() && !failure) retire_oldest();
+  // Another has taken these over, but a device that fails to load them must not go unnoticed.
+  for (Flight& dropped : loading_) {
+    if (!failure) link_.during(dropped.chunk(), [&] { dropped.finish_transfers(); });
+  }
 }
 
 bool Worker::start_next() {
