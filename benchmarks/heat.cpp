@@ -66,10 +66,14 @@ double in_trips(benchmark::State& state) { return checked_run(state, out_of_core
 
 /// Only the steps count, and not the passes that load and store the state.
 double resident(benchmark::State& state, const std::string& devices) {
-  const hr::Report report = checked_run(state, {.devices = devices});
-  if (report.bytes_read != setup().bytes())
+  hr::Job job;
+  job.write(hr::heat(baseline().in.array, {.steps = steps}), baseline().out.sink);
+  if (!std::ranges::any_of(hr::Runtime({.devices = devices}).plan(job).passes,
+                           &hr::Plan::Pass::resident)) {
     state.SkipWithError("the state does not fit the devices");
-  return report.pass_timings.at(1).seconds;
+    return 0;
+  }
+  return checked_run(state, {.devices = devices}).pass_timings.at(1).seconds;
 }
 
 double on_one(benchmark::State& state) { return resident(state, setup().devices); }

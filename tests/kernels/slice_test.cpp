@@ -16,7 +16,7 @@ TEST_P(Slices, ReadOnlyTheirBox) {
   EXPECT_EQ(sink->dense.values, Dense<int>::of({5, 8, 2}, [&](const Index& at) {
                                   return volume[{at[0] + 2, at[1], at[2] + 3}];
                                 }).values);
-  EXPECT_EQ(report.bytes_read, sizeof(int) * 5 * 8 * 2);
+  EXPECT_THAT(report.bytes_read, IsOnePassOver(sizeof(int) * 5 * 8 * 2));
 }
 
 TEST_P(Slices, CutPlanesFromAResidentVolumeAlongAnyAxis) {

@@ -71,26 +71,29 @@ TEST(Exchanges, CarryWhatThePlanSaysInEachStep) {
   const std::int64_t each_step = runtime.plan(job).passes[1].exchange_bytes;
   EXPECT_EQ(each_step, sizeof(int) * 6 * 12);
 
-  // A chunk that is one slab is loaded and stored at home, so only the steps exchange.
-  const Report report = StirredPlane(7).check_on(runtime, in_chunks_of({16, 10}));
-  EXPECT_EQ(report.exchange_bytes, (1 + 7) * each_step);
+  // A single chunk is never taken over. Two of its three slabs go to the others, and come back.
+  const Report report = StirredPlane(7).check_on(runtime, in_chunks_of({48, 10}));
+  EXPECT_EQ(report.exchange_bytes, (1 + 7) * each_step + sizeof(int) * 2 * 32 * 10);
 }
 
 /// Holds each card's interior of the first step until its borders are on their way too.
 void expect_overlap(TestDevice::PeerLink link, Operation sending) {
   std::array<Meeting, 2> meetings{Meeting(2), Meeting(2)};
   std::array<std::atomic<bool>, 2> borders_computed{};
-  // A card's launches are for its chunk of the input, for its borders and for its interior.
+  // The first card loads the input, in a single chunk so that the other takes nothing over. Then
+  // each has a launch for its borders and one for its interior.
+  const std::array loads{1, 0};
   const auto hook = [&](int card, Operation operation, int number) {
-    if (operation == Operation::launch && number == 1) borders_computed.at(card) = true;
-    if ((operation == Operation::launch && number == 2) ||
+    if (operation == Operation::launch && number == loads.at(card))
+      borders_computed.at(card) = true;
+    if ((operation == Operation::launch && number == loads.at(card) + 1) ||
         (operation == sending && borders_computed.at(card).exchange(false))) {
       meetings.at(card).attend();
     }
   };
   Runtime runtime = runtime_on(linked_cards(2, all_links(link), hook));
   const Report report = StirredPlane(2, {48, 10}, Boundary::reflect)
-                            .check_on(runtime, {.chunk_shape = Shape{24, 10}, .trace = true});
+                            .check_on(runtime, {.chunk_shape = Shape{48, 10}, .trace = true});
 
   for (int card = 0; card < 2; ++card) {
     const auto spans = [&](Stage stage) {
@@ -100,8 +103,8 @@ void expect_overlap(TestDevice::PeerLink link, Operation sending) {
       });
       return found;
     };
-    const Report::Span borders = spans(Stage::compute).at(1);
-    const Report::Span interior = spans(Stage::compute).at(2);
+    const Report::Span borders = spans(Stage::compute).at(loads.at(card));
+    const Report::Span interior = spans(Stage::compute).at(loads.at(card) + 1);
     const std::vector<Report::Span> sent = spans(Stage::exchange);
     const auto first =
         std::ranges::find_if(sent, [&](const auto& span) { return span.begin >= borders.end; });

@@ -45,7 +45,7 @@ TEST(Iterations, StayOnTheDevicesIfTheyFitThereTogether) {
   Runtime three = runtime_on(cards(3), options);
   EXPECT_TRUE(plan_of(three, plane.array).passes[1].resident);
   const Report report = plane.check_on(three);
-  EXPECT_EQ(report.bytes_read, sizeof(int) * 200 * 100);
+  EXPECT_THAT(report.bytes_read, IsOnePassOver(sizeof(int) * 200 * 100));
   EXPECT_EQ(report.bytes_written, sizeof(int) * 200 * 100);
 }
 

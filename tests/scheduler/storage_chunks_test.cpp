@@ -108,7 +108,7 @@ TEST_P(StorageChunks, LayoutsThatCrossTakeTwoPassesThroughAStore) {
   EXPECT_EQ(plan.scratch_bytes, size_of(shape, DType::int32));
   EXPECT_LE(tight.run(job).peak_host_bytes, 2 * MiB);
   EXPECT_TRUE(sink->dense.values == Dense<int>::counting(shape).values);
-  EXPECT_EQ(source->decoded, shape.product());
+  EXPECT_THAT(source->decoded.load(), IsOnePassOver(shape.product()));
   EXPECT_EQ(runtime({.device_memory = 64 * MiB}).plan(job).passes.size(), 1);
 }
 

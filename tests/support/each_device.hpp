@@ -36,4 +36,10 @@ auto Throws(const std::string& words) {
   return testing::ThrowsMessage<Exception>(testing::HasSubstr(words));
 }
 
+/// Matches what several devices read in one pass over `amount`. If one stalls, another takes its
+/// chunks over and reads them again, but that never happens to all, or twice to any.
+inline auto IsOnePassOver(std::int64_t amount) {
+  return testing::AllOf(testing::Ge(amount), testing::Lt(2 * amount));
+}
+
 }  // namespace headrace::test
