@@ -123,10 +123,12 @@ def test_a_single_rank_may_run_several_commands(headrace, save):
     np.testing.assert_array_equal(np.load("2.npy"), VOLUME)
 
 
-def test_alone_each_rank_does_its_own_job(save):
-    done = OnRanks(2)("stats", save(VOLUME), "--alone", "--json", "--quiet")
-    first, end = json.JSONDecoder().raw_decode(done.stdout)
-    assert first == json.loads(done.stdout[end:])
+def test_alone_each_rank_does_its_own_job(headrace, save):
+    # mpirun would mix the lines of the two.
+    script = f"{headrace.path} stats {save(VOLUME)} --alone --json > $OMPI_COMM_WORLD_RANK.json"
+    subprocess.run([*MPIRUN, "-n", "2", "sh", "-c", script], check=True, timeout=60)
+    first, second = (json.loads(Path(f"{rank}.json").read_text()) for rank in range(2))
+    assert first == second
     assert first["count"] == VOLUME.size
 
 
