@@ -41,10 +41,12 @@ def test_scale_times_each_number_of_devices_and_keeps_no_output(headrace, volume
 
 
 def test_weak_scaling_gives_each_device_an_equal_part(headrace, volume):
-    job = ["stats", volume, *THREE, "--report", "last.json"]
+    job = ["stats", volume, *THREE, "--chunk-shape", "1,40,50", "--report", "last.json"]
     runs = headrace.json("scale", "--weak", "--", *job)["runs"]
     assert runs[2]["efficiency"] == pytest.approx(runs[0]["seconds"] / runs[2]["seconds"])
-    assert json.loads(Path("last.json").read_text())["bytes_read"] // (4 * 30 * 40 * 50) == 1
+    last = json.loads(Path("last.json").read_text())
+    assert last["chunks"] == 30
+    assert last["bytes_read"] // (4 * 30 * 40 * 50) == 1
 
 
 def test_scale_labels_its_projection_in_the_table_and_the_plot(headrace, volume):

@@ -121,8 +121,10 @@ def test_plan_runs_nothing_and_the_report_bears_it_out(on_devices, save):
         assert device["peak_bytes"] == plan["passes"][0]["device_bytes"] <= 500 * 1024
 
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    computed = {event["args"]["chunk"] for event in events if event["name"] == "compute"}
-    assert computed == set(range(report["chunks"]))
+    computed = [event["args"]["chunk"] for event in events if event["name"] == "compute"]
+    assert set(computed) == set(range(report["chunks"]))
+    # A chunk that another device takes over may be computed twice.
+    assert len(computed) == report["chunks"] or len(report["devices"]) > 1
 
 
 def test_too_small_a_budget_names_one_that_works(headrace, save):

@@ -11,12 +11,14 @@ HEADRACE_ON_EACH_GROUP(Slices);
 TEST_P(Slices, ReadOnlyTheirBox) {
   const auto volume = Dense<int>::counting({9, 8, 7});
   const auto sink = std::make_shared<DenseSink<int>>();
-  const Report report = runtime({}, 2).write(slice(array_of(volume), {{2, 0, 3}, {5, 8, 2}}), sink,
-                                             in_chunks_of({2, 3, 2}));
+  const auto box = slice(array_of(volume), {{2, 0, 3}, {5, 8, 2}});
+  const Report report = runtime({}, 2).write(box, sink, in_chunks_of({2, 3, 2}));
   EXPECT_EQ(sink->dense.values, Dense<int>::of({5, 8, 2}, [&](const Index& at) {
                                   return volume[{at[0] + 2, at[1], at[2] + 3}];
                                 }).values);
   EXPECT_THAT(report.bytes_read, IsOnePassOver(sizeof(int) * 5 * 8 * 2));
+  EXPECT_EQ(runtime().write(box, sink, in_chunks_of({2, 3, 2})).bytes_read,
+            sizeof(int) * 5 * 8 * 2);
 }
 
 TEST_P(Slices, CutPlanesFromAResidentVolumeAlongAnyAxis) {

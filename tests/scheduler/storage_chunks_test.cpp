@@ -101,14 +101,17 @@ TEST_P(StorageChunks, LayoutsThatCrossTakeTwoPassesThroughAStore) {
   const auto sink = encoder({90, 1, 130});
   Job job;
   job.write(AnyArray(source), sink);
-  Runtime tight =
-      runtime({.device_memory = 1500 * KiB, .host_memory = 2 * MiB, .scratch = folder.path()}, 2);
+  const RuntimeOptions budgets{
+      .device_memory = 1500 * KiB, .host_memory = 2 * MiB, .scratch = folder.path()};
+  Runtime tight = runtime(budgets, 2);
   const Plan plan = tight.plan(job);
   ASSERT_EQ(plan.passes.size(), 2);
   EXPECT_EQ(plan.scratch_bytes, size_of(shape, DType::int32));
   EXPECT_LE(tight.run(job).peak_host_bytes, 2 * MiB);
   EXPECT_TRUE(sink->dense.values == Dense<int>::counting(shape).values);
-  EXPECT_THAT(source->decoded.load(), IsOnePassOver(shape.product()));
+  EXPECT_THAT(source->decoded.exchange(0), IsOnePassOver(shape.product()));
+  runtime(budgets).run(job);
+  EXPECT_EQ(source->decoded, shape.product());
   EXPECT_EQ(runtime({.device_memory = 64 * MiB}).plan(job).passes.size(), 1);
 }
 
