@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 #include <numeric>
+#include <utility>
 
 #include "setup.hpp"
 
@@ -50,11 +51,16 @@ Baseline& baseline() {
   return once;
 }
 
-hr::Report checked_run(benchmark::State& state, const hr::RuntimeOptions& options) {
+hr::Job all_steps() {
+  hr::Job job;
+  job.write(hr::heat(baseline().in.array, {.steps = steps}), baseline().out.sink);
+  return job;
+}
+
+hr::Report checked_run(benchmark::State& state, hr::Runtime runtime) {
   auto& [in, out, expected, seconds] = baseline();
   std::ranges::fill(out.values, 0);
-  hr::Report report = hr::Runtime(options).write(hr::heat(in.array, {.steps = steps}), out.sink,
-                                                 {.trace = !setup().trace.empty()});
+  hr::Report report = runtime.run(all_steps(), {.trace = !setup().trace.empty()});
   if (out.values != expected.values) state.SkipWithError("the result is wrong");
   if (!setup().trace.empty()) std::ofstream(setup().trace) << hr::to_trace(report);
   return report;
@@ -62,18 +68,18 @@ hr::Report checked_run(benchmark::State& state, const hr::RuntimeOptions& option
 
 double once_a_step(benchmark::State& /*state*/) { return baseline().seconds; }
 
-double in_trips(benchmark::State& state) { return checked_run(state, out_of_core()).seconds; }
+double in_trips(benchmark::State& state) {
+  return checked_run(state, hr::Runtime(out_of_core())).seconds;
+}
 
 /// Only the steps count, and not the passes that load and store the state.
 double resident(benchmark::State& state, const std::string& devices) {
-  hr::Job job;
-  job.write(hr::heat(baseline().in.array, {.steps = steps}), baseline().out.sink);
-  if (!std::ranges::any_of(hr::Runtime({.devices = devices}).plan(job).passes,
-                           &hr::Plan::Pass::resident)) {
+  hr::Runtime runtime({.devices = devices});
+  if (!std::ranges::any_of(runtime.plan(all_steps()).passes, &hr::Plan::Pass::resident)) {
     state.SkipWithError("the state does not fit the devices");
     return 0;
   }
-  return checked_run(state, {.devices = devices}).pass_timings.at(1).seconds;
+  return checked_run(state, std::move(runtime)).pass_timings.at(1).seconds;
 }
 
 double on_one(benchmark::State& state) { return resident(state, setup().devices); }
