@@ -70,5 +70,6 @@ headrace_layer(headrace_scheduler
   src/storage/scratch_file.cpp
   src/storage/split.cpp
   src/storage/store.cpp
-  src/storage/store_ends.cpp)
+  src/storage/store_ends.cpp
+  src/storage/stripes.cpp)
 target_link_libraries(headrace_scheduler PUBLIC headrace_core PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -42,7 +42,8 @@ headrace_tests(scheduler
   scheduler/resume_test.cpp
   scheduler/scaling_test.cpp
   scheduler/shards_test.cpp
-  scheduler/storage_chunks_test.cpp)
+  scheduler/storage_chunks_test.cpp
+  scheduler/stripes_test.cpp)
 if(HEADRACE_HAS_CUDA)
   headrace_sources(scheduler_tests scheduler/cuda_kernels_test.cu)
   # At -O1, GCC takes an empty member of CUB's scan for uninitialised.

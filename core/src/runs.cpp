@@ -33,6 +33,12 @@ Runs Runs::between(const Shape& to, const Shape& from, const Shape& shape, DType
   return {shape, row_major_strides(to, item), row_major_strides(from, item), item};
 }
 
+std::int64_t Runs::reach() const {
+  std::int64_t reach = bytes;
+  for (int axis = 0; axis < counts.rank(); ++axis) reach += (counts[axis] - 1) * from_strides[axis];
+  return reach;
+}
+
 Runs Runs::outer(int axes) const {
   Runs runs = *this;
   runs.counts = leading(counts, counts.rank() - axes);

@@ -56,15 +56,9 @@ void Reader::read(const Runs& runs, std::byte* to, std::int64_t offset,
   // Runs that lie close together are fetched as one range, gaps and all.
   if (fits) return runs.copy(to, fetch(offset, *span, scratch));
 
-  int axis = 0;
-  while (runs.counts[axis] == 1) ++axis;
-  const std::int64_t first_half = runs.counts[axis] / 2;
-  Runs half = runs;
-  half.counts[axis] = first_half;
-  read(half, to, offset, scratch);
-  half.counts[axis] = runs.counts[axis] - first_half;
-  read(half, to + first_half * runs.to_strides[axis], offset + first_half * runs.from_strides[axis],
-       scratch);
+  runs.for_each_half([&](const Runs& half, std::int64_t to_offset, std::int64_t from_offset) {
+    read(half, to + to_offset, offset + from_offset, scratch);
+  });
 }
 
 const std::byte* Reader::fetch(std::int64_t offset, std::int64_t bytes,

@@ -12,7 +12,7 @@
 
 namespace headrace::detail {
 
-Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes)
+Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes, Threads threads)
     : file_(file), offset_(offset) {
   if (bytes == 0) return;
   const std::string action = "reserve " + format_bytes(bytes) + " on the disk";
@@ -20,7 +20,7 @@ Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes)
     if (errno == EOPNOTSUPP) return;
     throw_system_error(action);
   }
-  mapping_ = file.map(offset + bytes, PROT_READ | PROT_WRITE);
+  if (threads == Threads::many) mapping_ = file.map(offset + bytes, PROT_READ | PROT_WRITE);
   if (mapping_) madvise(mapping_.get(), offset + bytes, MADV_HUGEPAGE);
 }
 
@@ -31,9 +31,9 @@ void Writer::write(std::int64_t position, std::span<const std::byte> bytes) cons
   file_.write(offset, bytes);
 }
 
-void Writer::write(const ConstBlock& piece, const Box& stored, std::int64_t position) const {
+void Writer::write(const ConstBlock& piece, const Box& stored) const {
   const Runs runs = Runs::between(stored.shape, piece.box.shape, piece.box.shape, piece.dtype);
-  const std::int64_t first = position + stored.offset_of(piece.box.origin) * size_of(piece.dtype);
+  const std::int64_t first = stored.offset_of(piece.box.origin) * size_of(piece.dtype);
   runs.for_each([&](std::int64_t to, std::int64_t from) {
     write(first + to, {piece.data + from, piece.data + from + runs.bytes});
   });

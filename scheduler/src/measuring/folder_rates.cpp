@@ -31,7 +31,8 @@ void measure(Checkup::Folder& folder, std::int64_t pieces, const Executor& team)
   std::generate_n(reinterpret_cast<std::uint64_t*>(buffers.get()), team.threads * buffer_bytes / 8,
                   std::mt19937_64(pieces));
 
-  const ScratchFile file(folder.path, Box::whole({pieces, piece_bytes}), DType::uint8);
+  // One file, as a destination is.
+  const ScratchFile file(folder.path, 1, Box::whole({pieces, piece_bytes}), DType::uint8);
   const auto seconds_to = [&](const std::function<void(const Block&)>& move) {
     std::atomic<std::int64_t> next = 0;
     return seconds_of([&] {

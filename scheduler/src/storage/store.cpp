@@ -1,5 +1,6 @@
 #include "store.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -11,6 +12,12 @@
 #include "execution/failure.hpp"
 
 namespace headrace::detail {
+namespace {
+
+/// Each takes two descriptors, of which a process often may have only 1,024.
+constexpr int most_scratch_files = 16;
+
+}  // namespace
 
 std::string Store::name() const {
   constexpr std::array places{"on the devices", "in pinned memory", "in host memory",
@@ -92,8 +99,9 @@ void Store::open_in_scratch(const Resources& resources) {
                format_bytes(bytes());
       },
       [&] {
-        contents_.file =
-            std::make_unique<ScratchFile>(resources.scratch_folder(), held(), dtype_, site_.tile);
+        contents_.file = std::make_unique<ScratchFile>(
+            resources.scratch_folder(), std::min(resources.staging.threads, most_scratch_files),
+            held(), dtype_, site_.tile);
       });
 }
 

@@ -24,6 +24,11 @@ struct Runs {
   /// For a `shape` that is cut from one dense array and placed in another.
   static Runs between(const Shape& to, const Shape& from, const Shape& shape, DType dtype);
 
+  static Runs one(std::int64_t bytes) { return {{bytes}, {1}, {1}, 1}; }
+
+  /// On the side that is read, from the first byte of the first run to the end of the last.
+  [[nodiscard]] std::int64_t reach() const;
+
   /// Calls `body(to_offset, from_offset)` for each run, in order.
   template <class Body>
   void for_each(const Body& body) const {
@@ -38,6 +43,19 @@ struct Runs {
       }
       body(to, from);
     } while (advance(position, counts));
+  }
+
+  /// Calls `body(half, to_offset, from_offset)` for each half of several runs, in order.
+  template <class Body>
+  void for_each_half(const Body& body) const {
+    int axis = 0;
+    while (counts[axis] == 1) ++axis;
+    const std::int64_t first = counts[axis] / 2;
+    Runs half = *this;
+    half.counts[axis] = first;
+    body(half, 0, 0);
+    half.counts[axis] = counts[axis] - first;
+    body(half, first * to_strides[axis], first * from_strides[axis]);
   }
 
   /// The runs without their last `axes` axes, for a copy primitive that takes those itself.

@@ -9,24 +9,28 @@
 
 namespace headrace::detail {
 
-/// Fills one range of a file from any number of threads at once. `pwrite` holds the file's lock, so
-/// it does not scale; long runs go through a mapping of reserved space, which does.
+/// Fills one range of a file from any number of threads at once.
 class Writer {
  public:
+  /// How many write at a time. `pwrite` holds the file's lock, so the long runs of many go through
+  /// a mapping instead, although Linux zeroes its pages first.
+  enum class Threads : std::uint8_t { few, many };
+
   /// Reserves the range, so that a full disk is found before the work. `file` outlives the writer.
   /// @throws IoError
-  Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes);
+  Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes,
+         Threads threads = Threads::many);
 
-  /// Stores a piece of the box `stored`, which lies in row-major order at `position` in the range.
-  void write(const ConstBlock& piece, const Box& stored, std::int64_t position = 0) const;
+  /// Stores a piece of the box `stored`, which fills the range in row-major order.
+  void write(const ConstBlock& piece, const Box& stored) const;
 
- private:
   /// @param position counts from the start of the range.
   void write(std::int64_t position, std::span<const std::byte> bytes) const;
 
+ private:
   const Descriptor& file_;
   std::int64_t offset_;
-  Mapping mapping_;  ///< Null where space cannot be reserved.
+  Mapping mapping_;  ///< Null for few threads, and where space cannot be reserved.
 };
 
 }  // namespace headrace::detail

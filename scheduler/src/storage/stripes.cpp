@@ -1,0 +1,92 @@
+#include "stripes.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <headrace/detail/executor.hpp>
+
+namespace headrace::detail {
+namespace {
+
+/// `O_TMPFILE` would save a call, but network file systems lack it.
+Descriptor create_nameless(const std::filesystem::path& folder) {
+  std::string name = folder / ".headrace-XXXXXX";
+  const std::string action = "create a file in " + folder.string();
+  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file) throw_system_error(action);
+  unlink(name.c_str());
+  return file;
+}
+
+}  // namespace
+
+Stripes::File::File(Descriptor opened, std::int64_t bytes, Writer::Threads threads)
+    : descriptor(std::move(opened)),
+      writer(descriptor, 0, bytes, threads),
+      reader(descriptor.number()) {}
+
+Stripes::Stripes(const std::filesystem::path& folder, std::int64_t bytes, int most_files)
+    : stripe_(most_files > 1 ? stripe_bytes : bytes) {
+  const std::int64_t count = std::min<std::int64_t>(ceil_div(bytes, stripe_), most_files);
+  const std::int64_t rounds = bytes / (count * stripe_);
+  for (std::int64_t file = 0; file < count; ++file) {
+    const std::int64_t in_last_round =
+        std::clamp<std::int64_t>(bytes - (rounds * count + file) * stripe_, 0, stripe_);
+    files_.push_back(
+        std::make_unique<File>(create_nameless(folder), rounds * stripe_ + in_last_round,
+                               most_files > 1 ? Writer::Threads::few : Writer::Threads::many));
+  }
+}
+
+Stripes::Stripes(Descriptor file, std::int64_t bytes) : stripe_(bytes) {
+  files_.push_back(std::make_unique<File>(std::move(file), bytes, Writer::Threads::many));
+}
+
+// Closing a file without a name frees its pages, which takes one thread 40 ms for each GiB.
+Stripes::~Stripes() {
+  parallel_for({.threads = static_cast<int>(files_.size())}, std::ssize(files_), 1,
+               [&](std::int64_t file, std::int64_t end) {
+                 for (; file < end; ++file) files_[file].reset();
+               });
+}
+
+void Stripes::read(const Runs& runs, std::byte* to, std::int64_t offset,
+                   std::span<std::byte> scratch) const {
+  const auto [file, within, left] = place_of(offset);
+  if (runs.reach() <= left) return file.reader.read(runs, to, within, scratch);
+  const auto read_part = [&](const Runs& part, std::int64_t to_offset, std::int64_t from_offset) {
+    read(part, to + to_offset, offset + from_offset, scratch);
+  };
+  if (runs.counts.product() > 1) return runs.for_each_half(read_part);
+  for (std::int64_t done = 0, length = left; done < runs.bytes; done += length, length = stripe_)
+    read_part(Runs::one(std::min(length, runs.bytes - done)), done, done);
+}
+
+void Stripes::write(std::int64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const auto [file, within, left] = place_of(offset);
+    const std::int64_t length = std::min(left, std::ssize(bytes));
+    file.writer.write(within, bytes.first(length));
+    offset += length;
+    bytes = bytes.subspan(length);
+  }
+}
+
+void Stripes::evict() const {
+  for (const auto& file : files_) {
+    file->descriptor.sync();
+    posix_fadvise(file->descriptor.number(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+}
+
+Stripes::Place Stripes::place_of(std::int64_t offset) const {
+  const auto [stripe, within] = std::div(offset, stripe_);
+  const auto [round, file] = std::div(stripe, std::ssize(files_));
+  return {*files_[file], round * stripe_ + within, stripe_ - within};
+}
+
+}  // namespace headrace::detail
