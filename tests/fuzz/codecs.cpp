@@ -70,8 +70,7 @@ std::optional<Data> decoded_as_on_a_device(const codecs::Pipeline& pipeline, con
   Data plain(bytes);
   const detail::Uplink uplink{slots, [](const auto& kernels) { kernels({}); }};
   io::Parcel parcel(uplink, item, false);
-  if (pipeline.delegation(item) == detail::Delegation::impossible || !pipeline.fits(parcel))
-    return std::nullopt;
+  if (pipeline.delegation(item) == detail::Delegation::impossible) return std::nullopt;
   parcel.aim({plain.data(), {{bytes / item}, {item}, {item}, item}, 0});
   pipeline.delegate(stored, skipped, scratch, parcel);
   parcel.send();

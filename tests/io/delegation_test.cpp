@@ -58,7 +58,7 @@ TEST(Delegation, CannotBeDemandedOfTheCpu) {
 HEADRACE_ON_DEVICES(DecodingDevice, "test", "gpu");
 
 TEST_P(DecodingDevice, TakesStorageChunksLargerThanTheSlots) {
-  for (const char* method : {"bitshuffle-lz4", "lz4"}) {
+  for (const char* method : {"bitshuffle-lz4", "lz4", "gzip"}) {
     Frames frames({3, 1001, 1003}, method);
     Runtime tight = runtime({.host_memory = 64 * MiB,
                              .pinned_memory = 256 * KiB,
@@ -66,6 +66,14 @@ TEST_P(DecodingDevice, TakesStorageChunksLargerThanTheSlots) {
                              .decode = Decode::gpu});
     EXPECT_TRUE(read(tight, frames.stored()) == read(frames.cpu, frames.array)) << method;
   }
+}
+
+TEST(Delegation, UnshufflesInPartsWhatTheSlotsCannotHold) {
+  Frames frames({2, 301, 303}, "gzip");
+  const auto device = std::make_shared<TestDevice>();
+  Runtime runtime({device}, {.pinned_memory = 64 * KiB, .threads = 1});
+  EXPECT_TRUE(read(runtime, frames.stored()) == read(frames.cpu, frames.array));
+  EXPECT_EQ(device->count(TestDevice::Operation::upload), 0);
 }
 
 /// Nothing if the data is found to be corrupt.

@@ -72,10 +72,6 @@ detail::Delegation Pipeline::delegation(std::size_t element_bytes) const {
                : detail::Delegation::impossible;
 }
 
-bool Pipeline::fits(const io::Parcel& parcel) const {
-  return !find_codec(filters_[0].id)->on_device->keeps_size || parcel.can_hold(plain_bytes_);
-}
-
 void Pipeline::delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel& parcel) const {
   if ((skipped & 1) != 0) return parcel.add_elements(decode(stored, skipped, scratch, nullptr));
   const OnDevice& first = *find_codec(filters_[0].id)->on_device;

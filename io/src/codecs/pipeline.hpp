@@ -34,9 +34,6 @@ class Pipeline {
   /// Whether a device can undo the first filter.
   [[nodiscard]] detail::Delegation delegation(std::size_t element_bytes) const;
 
-  /// Whether the parcel has room for what the other filters give.
-  [[nodiscard]] bool fits(const io::Parcel& parcel) const;
-
   /// Undoes the other filters, and adds the result to the parcel.
   /// @throws IoError
   void delegate(Bytes stored, unsigned skipped, Room scratch, io::Parcel& parcel) const;

@@ -34,15 +34,15 @@ bool Parcel::can_hold(std::size_t bytes) const {
 }
 
 void Parcel::preload(Bytes data) {
-  if (!can_hold(data.size()) || !room_for(data.size())) return;
+  if (!room_for(data.size())) return;
   std::byte* copy = take(data.size());
-  detail::Runs({std::ssize(data)}, {1}, {1}, 1).copy(copy, data.data());
+  detail::Runs::one(std::ssize(data)).copy(copy, data.data());
   preloaded_ = data;
   preloaded_copy_ = copy;
 }
 
 std::byte* Parcel::room_for(std::size_t bytes) {
-  return make_room(bytes, bytes / segment_bytes + 1) ? front_ : nullptr;
+  return can_hold(bytes) && make_room(bytes, bytes / segment_bytes + 1) ? front_ : nullptr;
 }
 
 void Parcel::add_elements(Bytes elements, std::int64_t first) {
@@ -55,8 +55,20 @@ void Parcel::add_copies(Bytes element, std::int64_t count) {
 }
 
 void Parcel::add_byte_planes(Bytes planes) {
-  const std::int64_t count = std::ssize(planes) / manifest_.element_bytes;
-  add(planes, {nullptr, nullptr, 0, 0, 0, 1, static_cast<int>(count)}, count, segment_length());
+  const int width = manifest_.element_bytes;
+  const std::int64_t count = std::ssize(planes) / width;
+  // What is too large goes in parts, each with its stretch of every plane, and room for segments.
+  const std::int64_t most =
+      can_hold(planes.size()) ? count : std::ssize(uplink_.slots) * 3 / 4 / width;
+  for (std::int64_t first = 0; first < count; first += most) {
+    const std::int64_t length = std::min(most, count - first);
+    std::byte* room = room_for(length * width);
+    if (!room) return decline();
+    for (int plane = 0; plane < width && room != planes.data(); ++plane)
+      detail::Runs::one(length).copy(room + plane * length, &planes[plane * count + first]);
+    add({room, room + length * width}, {nullptr, nullptr, first, 0, 0, 1, static_cast<int>(length)},
+        length, segment_length());
+  }
 }
 
 void Parcel::add_lz4_bit_planes(Bytes block, std::int64_t first, std::int64_t count) {

@@ -21,8 +21,6 @@ class Parcel {
   /// Begins a storage chunk.
   void aim(const Placement& placement);
 
-  [[nodiscard]] bool can_hold(std::size_t bytes) const;
-
   /// Copies in one go, if there is room, the storage chunk whose parts are added next.
   void preload(Bytes data);
 
@@ -43,6 +41,8 @@ class Parcel {
   void send();
 
  private:
+  [[nodiscard]] bool can_hold(std::size_t bytes) const;
+
   /// Adds the data, and cuts `whole` into segments of at most `length` elements.
   void add(Bytes data, Segment whole, std::int64_t count, std::int64_t length);
 

@@ -110,8 +110,7 @@ void DirectReader::read(const io::Region& region, std::byte* to, const Index& to
 
 void DirectReader::delegate(const io::Region& region, std::byte* to, const Index& to_strides,
                             std::span<std::byte> scratch, io::Parcel& parcel) const {
-  if (delegation() == detail::Delegation::impossible || !pipeline_.fits(parcel))
-    return parcel.decline();
+  if (delegation() == detail::Delegation::impossible) return parcel.decline();
   const auto pack = [&](const Index& position, const io::Placement& placement,
                         const Shape& /*shape*/) {
     if (parcel.declined()) return;
