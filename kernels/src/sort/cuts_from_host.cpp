@@ -9,29 +9,48 @@
 namespace headrace::kernels {
 namespace {
 
-/// Searches one run, of which it reads a page at a time.
+/// Searches one run for the first place whose key is not below a bound. It reads a page at a time.
 template <class Key>
 class RunSearch {
  public:
   RunSearch(const Source& stored, std::int64_t begin, std::int64_t end)
       : low(begin), high(end), stored_(&stored), keys_(stored.dtype()) {}
 
-  /// The first place from `low` to `high` whose key is not below the bound.
-  std::int64_t place_of(Key bound, std::span<std::byte> scratch) {
-    std::int64_t first = low;
-    for (std::int64_t last = high; first < last;) {
-      const std::int64_t middle = std::midpoint(first, last - 1);
-      if (key_at(middle, scratch) < bound) {
-        first = middle + 1;
-      } else {
-        last = middle;
-      }
+  void begin_search() {
+    first = low;
+    last = high;
+  }
+
+  void halve(Key bound, std::span<std::byte> scratch) {
+    if (first == last) return;
+    const std::int64_t middle = std::midpoint(first, last - 1);
+    if (key_at(middle, scratch) < bound) {
+      first = middle + 1;
+    } else {
+      last = middle;
     }
+  }
+
+  /// Keeps what may lie above the bound, or what may lie below it.
+  void keep(bool above) {
+    if (above) {
+      low = first;
+    } else {
+      high = last;
+    }
+  }
+
+  std::int64_t place_of(Key bound, std::span<std::byte> scratch) {
+    for (begin_search(); first < last;) halve(bound, scratch);
     return first;
   }
 
+  // The places of all bounds that are still to come lie from `low` to `high`, and that of the
+  // current one from `first` to `last`.
   std::int64_t low;
   std::int64_t high;
+  std::int64_t first = 0;
+  std::int64_t last = 0;
 
  private:
   Key key_at(std::int64_t place, std::span<std::byte> scratch) {
@@ -54,7 +73,7 @@ class RunSearch {
 };
 
 /// Finds the key at the bucket's end one bit at a time, as each run's part that may hold it
-/// shrinks.
+/// shrinks. The runs are searched only until the bit is certain, which a few steps mostly make it.
 template <class Key>
 Cut cut_after(const Source& stored, const Merge& merge, std::int64_t bucket,
               std::span<std::byte> scratch) {
@@ -64,23 +83,32 @@ Cut cut_after(const Source& stored, const Merge& merge, std::int64_t bucket,
   for (const std::int64_t start : starts)
     runs.emplace_back(stored, start, std::min(start + merge.run_length, merge.size));
 
-  Cut cut(runs.size());
+  const auto is_within_rank = [&](std::int64_t RunSearch<Key>::* place) {
+    return std::transform_reduce(runs.begin(), runs.end(), starts.begin(), std::int64_t{0},
+                                 std::plus{}, [&](const RunSearch<Key>& run, std::int64_t start) {
+                                   return run.*place - start;
+                                 }) <= merge.rank_after(bucket);
+  };
   Key found = 0;
   for (int bit = 8 * sizeof(Key) - 1; bit >= 0; --bit) {
     const auto candidate = static_cast<Key>(found | Key{1} << bit);
-    std::ranges::transform(runs, cut.begin(),
-                           [&](RunSearch<Key>& run) { return run.place_of(candidate, scratch); });
-    const bool reached =
-        std::transform_reduce(cut.begin(), cut.end(), starts.begin(), std::int64_t{0}, std::plus{},
-                              std::minus{}) <= merge.rank_after(bucket);
+    std::ranges::for_each(runs, &RunSearch<Key>::begin_search);
+    while (is_within_rank(&RunSearch<Key>::first) && !is_within_rank(&RunSearch<Key>::last)) {
+      for (RunSearch<Key>& run : runs) run.halve(candidate, scratch);
+    }
+    const bool reached = is_within_rank(&RunSearch<Key>::last);
     if (reached) found = candidate;
-    for (std::size_t i = 0; i < runs.size(); ++i) (reached ? runs[i].low : runs[i].high) = cut[i];
+    for (RunSearch<Key>& run : runs) run.keep(reached);
   }
 
-  Cut ends(runs.size());
-  std::ranges::transform(runs, cut.begin(), &RunSearch<Key>::low);
-  std::ranges::transform(runs, ends.begin(), &RunSearch<Key>::high);
-  return merge.dealt(bucket, std::move(cut), ends);
+  Cut begins;
+  Cut ends;
+  const bool is_highest = found == Keys<Key>::highest;
+  for (RunSearch<Key>& run : runs) {
+    begins.push_back(run.place_of(found, scratch));
+    ends.push_back(is_highest ? run.high : run.place_of(found + 1, scratch));
+  }
+  return merge.dealt(bucket, std::move(begins), ends);
 }
 
 class KnownCuts {
