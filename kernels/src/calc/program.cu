@@ -9,72 +9,100 @@
 namespace headrace::kernels {
 namespace {
 
+constexpr int gpu_lanes = 4;
+
 struct Operand {
   const std::byte* data;
   DType dtype;
   Index strides;  ///< In elements, and 0 along an axis that is broadcast.
 };
 
-template <class T>
+/// Elements of one row of the result, which go through the program together.
+template <int Width, class Step>
+struct Lanes {
+  static constexpr int width = Width;
+
+  /// A GPU computes its few lanes even if some are idle, so that the loops unroll.
+  [[nodiscard]] HEADRACE_HD int computed() const { return Width == gpu_lanes ? Width : count; }
+
+  int count;
+  Step step;  ///< From one to the next.
+};
+
+template <class T, class Lanes>
 struct LoadRow {
   template <class Stored>
   HEADRACE_HD void operator()(Stored /*type*/) const {
     const Stored* from = reinterpret_cast<const Stored*>(data) + offset;
     if (repeats) {
-      for (int i = 0; i < count; ++i) row[i] = convert<T>(from[0]);
+      for (int i = 0; i < lanes.computed(); ++i) row[i] = convert<T>(from[0]);
     } else {
-      for (int i = 0; i < count; ++i) row[i] = convert<T>(from[i]);
+      for (int i = 0; i < lanes.computed(); ++i)
+        row[i] = i < lanes.count ? convert<T>(from[i * lanes.step]) : 0;
     }
   }
 
   T* row;
   const std::byte* data;
   std::int64_t offset;
-  int count;
+  Lanes lanes;
   bool repeats;
 };
 
-template <class T>
+template <class T, class Lanes>
 struct StoreRow {
   template <class Stored>
   HEADRACE_HD void operator()(Stored /*type*/) const {
     Stored* to = reinterpret_cast<Stored*>(data) + offset;
-    for (int i = 0; i < count; ++i) to[i] = convert<Stored>(row[i]);
+    for (int i = 0; i < lanes.computed(); ++i) {
+      if (i < lanes.count) to[i * lanes.step] = convert<Stored>(row[i]);
+    }
   }
 
   const T* row;
   std::byte* data;
   std::int64_t offset;
-  int count;
+  Lanes lanes;
 };
 
-/// A GPU's thread runs the program for one element. The CPU runs it for a row of them at a time,
-/// so that each instruction is a loop that vectorises.
+/// Finding an instruction and an operand's place costs more than most arithmetic, so each is done
+/// for several elements at a time: a few in a GPU's thread, and on the CPU a loop that vectorises.
 template <class T>
 struct Machine {
-  template <int Lanes>
-  HEADRACE_HD void run(std::int64_t first, int count) const {
-    T stack[max_stack * Lanes];
+  template <class Lanes>
+  HEADRACE_HD void run(std::int64_t first, Lanes lanes) const {
+    alignas(16) T stack[max_stack * Lanes::width];
     int rows = 0;
     for (int counter = 0; counter < length; ++counter) {
       const auto [operation, argument] = code[counter];
-      T* top = stack + rows * Lanes;
+      T* top = stack + rows * Lanes::width;
       if (operation == Operation::load) {
         const Operand& operand = operands[argument];
-        dispatch(operand.dtype, LoadRow<T>{top, operand.data, offset_in(operand, first), count,
-                                           operand.strides[0] == 0});
+        dispatch(operand.dtype, LoadRow<T, Lanes>{top, operand.data, offset_in(operand, first),
+                                                  lanes, operand.strides[0] == 0});
       } else if (operation == Operation::constant) {
         const T value = constants[argument];
-        for (int i = 0; i < count; ++i) top[i] = value;
+        for (int i = 0; i < lanes.computed(); ++i) top[i] = value;
       } else {
-        rows -= apply(operation, top - Lanes, Lanes, count);
+        rows -= apply(operation, top - Lanes::width, Lanes::width, lanes.computed());
       }
       ++rows;
     }
-    dispatch(dtype, StoreRow<T>{stack, out, first, count});
+    dispatch(dtype, StoreRow<T, Lanes>{stack, out, first, lanes});
   }
 
-  HEADRACE_HD void operator()(std::int64_t element) const { run<1>(element, 1); }
+  [[nodiscard]] HEADRACE_HD std::int64_t threads_per_row() const {
+    return (extents[0] + gpu_lanes - 1) / gpu_lanes;
+  }
+
+  /// Neighbouring threads take neighbouring elements, so a thread's own lie far apart.
+  HEADRACE_HD void operator()(std::int64_t thread) const {
+    const std::int64_t step = threads_per_row();
+    const std::int64_t column = thread % step;
+    int count = gpu_lanes;
+    while (column + (count - 1) * step >= extents[0]) --count;
+    run(thread / step * extents[0] + column, Lanes<gpu_lanes, std::int64_t>{count, step});
+  }
 
   [[nodiscard]] HEADRACE_HD std::int64_t offset_in(const Operand& operand,
                                                    std::int64_t element) const {
@@ -132,13 +160,18 @@ void run_as(Chunk& chunk, const Program& program, std::span<const ConstBlock> in
   machine.out = out.data;
   machine.dtype = out.dtype;
   describe_axes(machine, in, out.box.shape);
-  if (chunk.on_gpu()) return for_each(chunk, out.box.size(), machine);
+#ifdef __CUDACC__
+  if (chunk.on_gpu()) {
+    const std::int64_t rows = out.box.size() / machine.extents[0];
+    return detail::for_each_on_gpu(chunk.stream(), rows * machine.threads_per_row(), machine);
+  }
+#endif
 
   constexpr std::int64_t lanes = 2048 / sizeof(T);
   chunk.parallel_for(out.box.size(), 16 * lanes, [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t count = 0; first < end; first += count) {
       count = std::min({lanes, end - first, machine.extents[0] - first % machine.extents[0]});
-      machine.template run<lanes>(first, static_cast<int>(count));
+      machine.run(first, Lanes<lanes, std::integral_constant<int, 1>>{static_cast<int>(count), {}});
     }
   });
 }
