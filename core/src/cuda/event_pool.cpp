@@ -26,7 +26,7 @@ cudaEvent_t EventPool::take() {
   cudaEvent_t event = nullptr;
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) {
-    check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync), "create an event");
+    check(cudaEventCreate(&event), "create an event");
   } else {
     event = idle_.back();
     idle_.pop_back();

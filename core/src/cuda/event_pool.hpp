@@ -9,8 +9,8 @@
 
 namespace headrace::detail {
 
-/// One device's timed events, on which a waiting thread sleeps. Every slot's copy takes two, so
-/// they are reused rather than created each time.
+/// One device's timed events. Every slot's copy takes two, so they are reused rather than created
+/// each time.
 class EventPool : public std::enable_shared_from_this<EventPool> {
  public:
   /// Returns its event to the pool, which it keeps alive.

@@ -1,5 +1,6 @@
 #include "gpu_stream.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -13,8 +14,10 @@
 namespace headrace::detail {
 namespace {
 
+using namespace std::chrono_literals;
+
 /// A slot's download ends within this. Waking a thread takes longer when every core is busy.
-constexpr auto brief_wait = std::chrono::microseconds(400);
+constexpr auto brief_wait = 400us;
 
 Clock::duration elapsed(cudaEvent_t from, cudaEvent_t to) {
   float milliseconds = 0;
@@ -45,17 +48,21 @@ class GpuEvent final : public Event {
   }
 
  private:
-  /// Polls for a while, and then sleeps.
-  [[nodiscard]] cudaError_t synchronise(Clock::duration patience) const {
+  /// Polls: eagerly at first, and then between naps that lengthen a wait by a hundredth or so.
+  /// Events that wake a thread cost an interrupt each, for which the link pauses.
+  [[nodiscard]] cudaError_t synchronise(Clock::duration eagerly) const {
     if (const cudaError_t status = cudaSetDevice(epoch_->ordinal); status != cudaSuccess)
       return status;
-    const Clock::time_point deadline = Clock::now() + patience;
-    while (Clock::now() < deadline && !succeeded(cudaEventQuery(end_.get()))) {
+    for (const Clock::time_point begin = Clock::now();;) {
+      const cudaError_t status = cudaEventQuery(end_.get());
+      if (succeeded(status) || status != cudaErrorNotReady) return status;
+      const Clock::time_point now = Clock::now();
+      if (now - begin >= eagerly) {
+        std::this_thread::sleep_for(std::max<Clock::duration>((now - begin) / 64, 50us));
+      }
       // Each query takes a lock in the driver, which other threads need for their copies.
-      const Clock::time_point next = Clock::now() + std::chrono::microseconds(10);
-      while (Clock::now() < next) std::this_thread::yield();
+      while (Clock::now() < now + 10us) std::this_thread::yield();
     }
-    return cudaEventSynchronize(end_.get());
   }
 
   std::shared_ptr<const Epoch> epoch_;
