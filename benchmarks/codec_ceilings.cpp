@@ -19,8 +19,9 @@ constexpr std::int64_t different_tiles = 128;
 
 std::vector<Bytes> shuffled_tiles() {
   std::vector<std::uint16_t> counts(different_tiles * side * side);
-  hr::Runtime().write(hr::generate({different_tiles, side, side}, hr::Pattern::counts),
-                      hr::memory_sink(counts));
+  hr::Runtime({.devices = "cpu"})
+      .write(hr::generate({different_tiles, side, side}, hr::Pattern::counts),
+             hr::memory_sink(counts));
   std::vector<Bytes> tiles(different_tiles, Bytes(tile_bytes));
   for (std::int64_t i = 0; i < std::ssize(counts); ++i) {
     std::uint8_t* low = &tiles[i / (side * side)][i % (side * side)];
@@ -60,7 +61,7 @@ auto owned(State* state, Free* free) {
   return std::unique_ptr<State, Free*>(state, free);
 }
 
-void inflating(benchmark::State& state) {
+std::vector<Bytes> deflated_tiles() {
   std::vector<Bytes> tiles = shuffled_tiles();
   const auto deflater = owned(libdeflate_alloc_compressor(4), libdeflate_free_compressor);
   for (Bytes& tile : tiles) {
@@ -69,6 +70,11 @@ void inflating(benchmark::State& state) {
                                            stored.size()));
     tile = std::move(stored);
   }
+  return tiles;
+}
+
+void inflating(benchmark::State& state) {
+  static const std::vector<Bytes> tiles = deflated_tiles();
   time_on_all_cores(state, tiles, [](const Bytes& tile, Bytes& room) {
     thread_local const auto inflater =
         owned(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
@@ -78,7 +84,8 @@ void inflating(benchmark::State& state) {
 }
 
 void encoding_zstd(benchmark::State& state) {
-  time_on_all_cores(state, shuffled_tiles(), [](const Bytes& tile, Bytes& room) {
+  static const std::vector<Bytes> tiles = shuffled_tiles();
+  time_on_all_cores(state, tiles, [](const Bytes& tile, Bytes& room) {
     thread_local const auto encoder = owned(ZSTD_createCCtx(), ZSTD_freeCCtx);
     return ZSTD_isError(ZSTD_compressCCtx(encoder.get(), room.data(), room.size(), tile.data(),
                                           tile.size(), 1)) == 0;

@@ -1,5 +1,6 @@
 """Runs and times the headrace command."""
 
+import functools
 import json
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import disk
 from table import Row, median_seconds
 
 
@@ -58,6 +60,13 @@ class Command:
         )
         note = f"process {statistics.median(wholes):.2f} s; busy: {busy}"
         return Row(name, self.bytes / report["seconds"] / 1e9, note).show()
+
+    def time_writing(self, size: int) -> Row:
+        """The ceiling of a job that writes so many bytes to one file."""
+        write = functools.partial(disk.write_all, self.folder / "out.h5", size)
+        ceiling = self.time_other("writing alone", write, self.remove_outputs)
+        self.remove_outputs()
+        return ceiling
 
     def time_other(
         self, name: str, work: Callable[[], object], before: Callable[[], object] = lambda: None

@@ -13,7 +13,7 @@ from checks import Checks, Reader
 from command import Command
 from library import Library
 from peers import Peers, Summary, rechunk_with_dask
-from table import Row, Targets, compare, judge
+from table import Row, Targets, compare, in_turn, judge
 
 TILES = "1,512,512"
 REPEATS = 16
@@ -124,6 +124,7 @@ class Compressed:
         judge(f"the plan decodes each storage chunk {decoded:.2f} times", 1, decoded == 1)
         ours = self.command.time(job)
         self._check_copy()
+        compare(ours, in_turn(self._ceiling("inflating"), self._ceiling("encoding_zstd")), None)
         peer = self.command.time_other(
             "Dask's rechunk",
             lambda: rechunk_with_dask(source, self.destination),
@@ -157,4 +158,4 @@ class Compressed:
     def _ceiling(self, name: str) -> Row:
         devices = "0" if self.peers.gpu else "cpu"
         shape = (self.shape[0] // 2, *self.shape[1:])
-        return self.library.run(f"ceiling/{name}", shape, devices)[f"ceiling/{name}"]
+        return self.library.ceiling(name, shape, devices)

@@ -15,30 +15,30 @@ void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
-class Direction {
+/// A stream, and the memory that it copies.
+class Copier {
  public:
-  explicit Direction(cudaMemcpyKind kind) : kind_(kind) {
+  Copier() {
     check(cudaMallocHost(&host_, copy_bytes));
     check(cudaMalloc(&device_, 2 * copy_bytes));
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     std::memset(host_, 1, copy_bytes);
   }
-  Direction(const Direction&) = delete;
-  Direction& operator=(const Direction&) = delete;
-  ~Direction() {
+  Copier(const Copier&) = delete;
+  Copier& operator=(const Copier&) = delete;
+  ~Copier() {
     cudaStreamDestroy(stream_);
     cudaFree(device_);
     cudaFreeHost(host_);
   }
 
-  void copy() const {
-    void* to = kind_ == cudaMemcpyDeviceToHost ? host_ : static_cast<char*>(device_) + copy_bytes;
-    const void* from = kind_ == cudaMemcpyHostToDevice ? host_ : device_;
-    check(cudaMemcpyAsync(to, from, copy_bytes, kind_, stream_));
+  void copy(cudaMemcpyKind kind) const {
+    void* to = kind == cudaMemcpyDeviceToHost ? host_ : static_cast<char*>(device_) + copy_bytes;
+    const void* from = kind == cudaMemcpyHostToDevice ? host_ : device_;
+    check(cudaMemcpyAsync(to, from, copy_bytes, kind, stream_));
   }
 
  private:
-  cudaMemcpyKind kind_;
   void* host_ = nullptr;
   void* device_ = nullptr;
   cudaStream_t stream_ = nullptr;
@@ -48,12 +48,12 @@ void ceiling(benchmark::State& state, cudaMemcpyKind kind, bool both_ways) {
   if (int gpus = 0; cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) {
     return state.SkipWithError("there is no GPU");
   }
-  const Direction first(kind);
-  const Direction download(cudaMemcpyDeviceToHost);
+  static const Copier first;
+  static const Copier second;
   for ([[maybe_unused]] auto run : state) {
     for (int i = 0; i < copies; ++i) {
-      first.copy();
-      if (both_ways) download.copy();
+      first.copy(kind);
+      if (both_ways) second.copy(cudaMemcpyDeviceToHost);
     }
     check(cudaDeviceSynchronize());
   }

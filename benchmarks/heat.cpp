@@ -58,10 +58,12 @@ hr::Job all_steps() {
 }
 
 hr::Report checked_run(benchmark::State& state, hr::Runtime runtime) {
-  auto& [in, out, expected, seconds] = baseline();
-  std::ranges::fill(out.values, 0);
+  std::vector<float>& out = baseline().out.values;
+  const std::vector<float>& expected = baseline().expected.values;
+  fill_with_zeros(out);
   hr::Report report = runtime.run(all_steps(), {.trace = !setup().trace.empty()});
-  if (out.values != expected.values) state.SkipWithError("the result is wrong");
+  if (!holds(out, [&](std::int64_t i) { return expected[i]; }))
+    state.SkipWithError("the result is wrong");
   if (!setup().trace.empty()) std::ofstream(setup().trace) << hr::to_trace(report);
   return report;
 }

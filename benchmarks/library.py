@@ -16,6 +16,9 @@ class Library:
     repeat: int
     traces: Path | None
 
+    def ceiling(self, name: str, shape: tuple[int, ...], devices: str) -> Row:
+        return self.run(f"ceiling/{name}", shape, devices)[f"ceiling/{name}"]
+
     def run(
         self, pattern: str, shape: tuple[int, ...], devices: str, trace: str = ""
     ) -> dict[str, Row]:

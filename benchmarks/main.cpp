@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 
@@ -15,6 +16,13 @@ std::vector<float> Setup::noise() const {
   std::vector<float> values(shape.product());
   hr::Runtime().write(hr::generate(shape, hr::Pattern::noise), hr::memory_sink(values));
   return values;
+}
+
+void fill_with_zeros(std::span<float> values) {
+  hr::detail::parallel_for(all_cores(), std::ssize(values), hr::detail::element_grain,
+                           [&](std::int64_t begin, std::int64_t end) {
+                             std::fill(values.begin() + begin, values.begin() + end, 0);
+                           });
 }
 
 int main(int argc, char** argv) try {

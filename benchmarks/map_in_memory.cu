@@ -1,7 +1,6 @@
 // A `map` from the caller's memory to the caller's memory, with each part of the pipeline added in
 // turn.
 
-#include <algorithm>
 #include <fstream>
 #include <optional>
 #include <utility>
@@ -32,7 +31,7 @@ struct Arrays {
 void map(benchmark::State& state, hr::Pin pin, hr::Overlap overlap) {
   static Arrays arrays;
   arrays.prepare(pin);
-  std::ranges::fill(arrays.out, 0);
+  fill_with_zeros(arrays.out);
   hr::RuntimeOptions options{.devices = setup().devices, .device_memory = setup().bytes() / 4};
   if (pin == hr::Pin::no) options.pinned_memory = 0;
   hr::Runtime runtime(options);
@@ -44,7 +43,7 @@ void map(benchmark::State& state, hr::Pin pin, hr::Overlap overlap) {
     state.SetIterationTime(report.seconds);
   }
   state.SetBytesProcessed(setup().bytes());
-  if (!std::ranges::equal(arrays.in, arrays.out, {}, Affine{}))
+  if (!holds(arrays.out, [](std::int64_t i) { return Affine{}(arrays.in[i]); }))
     state.SkipWithError("the result is wrong");
   if (traced) std::ofstream(setup().trace) << hr::to_trace(report);
 }

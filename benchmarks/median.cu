@@ -60,7 +60,7 @@ hr::Scaling study() {
   const std::shared_ptr<hr::Sink> sink = hr::memory_sink(out, hr::Pin::yes);
   return hr::measure_scaling(
       [&](const hr::Trial& trial) {
-        std::ranges::fill(out, 0);
+        fill_with_zeros(out);
         hr::Report report = trial.runtime.write(hr::stencil(array, reach, {}, Median{}), sink);
         if (!holds_medians(out, in)) throw hr::Error("the result is wrong");
         return report;

@@ -127,7 +127,7 @@ class Peers:
                 low, high = max(first - RADIUS, 0), min(last + RADIUS, len(data))
                 data.read_direct(slab[: high - low], np.s_[low:high])
                 smooth = self._smooth(slab[: high - low])[first - low : last - low]
-                on_host = smooth.get(out=slab[: last - first]) if self.gpu else smooth
+                on_host = smooth.get(out=slab[: last - first])
                 result.write_direct(on_host, dest_sel=np.s_[first:last])
 
     def gaussian_with_dask(self, source: Path, destination: Path) -> None:

@@ -69,7 +69,7 @@ class Benchmarks:
         compare(ours, loop, None)
         compare(ours, dask, self.targets.on_cpu(3))
         if self.gpu:
-            compare(ours, self._link("ceiling/upload")["ceiling/upload"], self.targets.on_gpu(0.8))
+            compare(ours, self.library.ceiling("upload", self.shape, "0"), self.targets.on_gpu(0.8))
 
     def gaussian(self) -> None:
         """gaussian --sigma 2, from a cached file to a new one"""
@@ -78,17 +78,14 @@ class Benchmarks:
         job = ["gaussian", self.source, "--sigma", SIGMA, "-o", self.destination, *trace]
         ours = self.command.time(job)
         self.checks.gaussian(self.destination)
-        ceiling = self.command.time_other(
-            "writing alone",
-            lambda: disk.write_all(self.destination, self.bytes),
-            self.command.remove_outputs,
-        )
-        compare(ours, ceiling, None)
+        compare(ours, self.command.time_writing(self.bytes), None)
         library = self.peers.library
-        loop = self._gaussian_peer(f"h5py + {library}", self.peers.gaussian_in_a_loop)
         dask = self._gaussian_peer(f"Dask + {library}", self.peers.gaussian_with_dask)
-        compare(ours, loop, self.targets.on_gpu(6))
         compare(ours, dask, self.targets.on_gpu(6) or self.targets.on_cpu(3))
+        # SciPy in a loop has one core, and takes minutes.
+        if self.gpu:
+            loop = self._gaussian_peer(f"h5py + {library}", self.peers.gaussian_in_a_loop)
+            compare(ours, loop, self.targets.on_gpu(6))
         self.command.remove_outputs()
 
     def map(self) -> None:

@@ -14,7 +14,7 @@ from checks import Reader
 from command import Command
 from library import Library
 from peers import SIGMA, Peers, planes_in
-from table import Row, Targets, compare, judge, median_seconds
+from table import Row, Targets, compare, in_turn, judge, median_seconds
 
 CORRECTION_SLAB_BYTES = 1 << 28
 
@@ -109,6 +109,9 @@ class Steps:
         self._check_equal(theirs, tolerance=0)
         compare(ours, peer, self.targets.on_gpu(5))
         judge(f"{ours.rate:.2f} GB/s", self.targets.on_gpu(4), ours.rate >= 4)
+        if self.peers.gpu:
+            link = self.library.ceiling("both_ways", self.shape, "0")
+            compare(ours, in_turn(link, self.command.time_writing(self.command.bytes)), None)
 
     def correction(self) -> None:
         """flatfield then median then calc then bin, on uint16"""
@@ -152,6 +155,7 @@ class Steps:
         self.peers.release()
         self._check_equal(theirs, tolerance=1e-5)
         compare(ours, peer, self.targets.on_gpu(6))
+        compare(ours, self.command.time_writing(self.command.bytes // 2), None)
 
     def _correct_in_a_loop(self, source: Path, destination: Path) -> None:
         xp = self.peers.xp

@@ -50,6 +50,11 @@ def median_seconds(work: Callable[[], object], repeat: int, before: Callable[[],
     return statistics.median(times)
 
 
+def in_turn(first: Row, second: Row) -> Row:
+    """The ceiling of two stages that cannot overlap."""
+    return Row(f"{first.name}, then {second.name}", 1 / (1 / first.rate + 1 / second.rate)).show()
+
+
 def judge(finding: str, target: object, met: bool) -> None:
     verdict = "" if target is None else f"; target {target}: {'met' if met else 'MISSED'}"
     print(f"  => {finding}{verdict}", flush=True)
