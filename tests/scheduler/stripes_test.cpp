@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include "support/dice.hpp"
 #include "support/temporary_folder.hpp"
@@ -41,6 +43,17 @@ TEST(Stripes, GiveBackWhatWasWrittenHoweverEitherIsCut) {
       EXPECT_TRUE(found == expected) << count << " runs in " << size;
     }
   }
+}
+
+TEST(Stripes, TakeFewerFilesWhenDescriptorsAreScarce) {
+  const TemporaryFolder folder;
+  const detail::Descriptor lowest_free(folder.path(), O_RDONLY);
+  rlimit limit{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  const rlimit scarce{static_cast<rlim_t>(lowest_free.number()) + 6, limit.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &scarce), 0);
+  EXPECT_NO_THROW(Stripes(folder.path(), 16 * Stripes::stripe_bytes, 16));
+  EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
 }
 
 }  // namespace

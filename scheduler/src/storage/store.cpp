@@ -14,7 +14,7 @@
 namespace headrace::detail {
 namespace {
 
-/// Each takes two descriptors, of which a process often may have only 1,024.
+/// More are written no faster.
 constexpr int most_scratch_files = 16;
 
 }  // namespace

@@ -22,6 +22,16 @@ Descriptor create_nameless(const std::filesystem::path& folder) {
   return file;
 }
 
+/// Fewer when descriptors are scarce, which a new one's number tells: it is the lowest that is
+/// free.
+std::vector<Descriptor> create_several(const std::filesystem::path& folder, std::int64_t most) {
+  std::vector<Descriptor> files;
+  do {
+    files.push_back(create_nameless(folder));
+  } while (std::ssize(files) < most && files.back().number() < sysconf(_SC_OPEN_MAX) / 8);
+  return files;
+}
+
 }  // namespace
 
 Stripes::File::File(Descriptor opened, std::int64_t bytes, Writer::Threads threads)
@@ -29,20 +39,23 @@ Stripes::File::File(Descriptor opened, std::int64_t bytes, Writer::Threads threa
       writer(descriptor, 0, bytes, threads),
       reader(descriptor.number()) {}
 
-Stripes::Stripes(const std::filesystem::path& folder, std::int64_t bytes, int most_files)
-    : stripe_(most_files > 1 ? stripe_bytes : bytes) {
-  const std::int64_t count = std::min<std::int64_t>(ceil_div(bytes, stripe_), most_files);
-  const std::int64_t rounds = bytes / (count * stripe_);
-  for (std::int64_t file = 0; file < count; ++file) {
-    const std::int64_t in_last_round =
-        std::clamp<std::int64_t>(bytes - (rounds * count + file) * stripe_, 0, stripe_);
-    files_.push_back(
-        std::make_unique<File>(create_nameless(folder), rounds * stripe_ + in_last_round,
-                               most_files > 1 ? Writer::Threads::few : Writer::Threads::many));
+Stripes::Stripes(std::vector<Descriptor> files, std::int64_t bytes) {
+  const std::int64_t round_bytes = std::ssize(files) * stripe_bytes;
+  for (std::int64_t in_last_round = bytes % round_bytes; Descriptor& file : files) {
+    const std::int64_t share = bytes / round_bytes * stripe_bytes +
+                               std::clamp<std::int64_t>(in_last_round, 0, stripe_bytes);
+    files_.push_back(std::make_unique<File>(
+        std::move(file), share, files.size() > 1 ? Writer::Threads::few : Writer::Threads::many));
+    in_last_round -= stripe_bytes;
   }
 }
 
-Stripes::Stripes(Descriptor file, std::int64_t bytes) : stripe_(bytes) {
+Stripes::Stripes(const std::filesystem::path& folder, std::int64_t bytes, int most_files)
+    : Stripes(
+          create_several(folder, std::min<std::int64_t>(ceil_div(bytes, stripe_bytes), most_files)),
+          bytes) {}
+
+Stripes::Stripes(Descriptor file, std::int64_t bytes) {
   files_.push_back(std::make_unique<File>(std::move(file), bytes, Writer::Threads::many));
 }
 
@@ -62,7 +75,8 @@ void Stripes::read(const Runs& runs, std::byte* to, std::int64_t offset,
     read(part, to + to_offset, offset + from_offset, scratch);
   };
   if (runs.counts.product() > 1) return runs.for_each_half(read_part);
-  for (std::int64_t done = 0, length = left; done < runs.bytes; done += length, length = stripe_)
+  for (std::int64_t done = 0, length = left; done < runs.bytes;
+       done += length, length = stripe_bytes)
     read_part(Runs::one(std::min(length, runs.bytes - done)), done, done);
 }
 
@@ -84,9 +98,9 @@ void Stripes::evict() const {
 }
 
 Stripes::Place Stripes::place_of(std::int64_t offset) const {
-  const auto [stripe, within] = std::div(offset, stripe_);
+  const auto [stripe, within] = std::div(offset, stripe_bytes);
   const auto [round, file] = std::div(stripe, std::ssize(files_));
-  return {*files_[file], round * stripe_ + within, stripe_ - within};
+  return {*files_[file], round * stripe_bytes + within, stripe_bytes - within};
 }
 
 }  // namespace headrace::detail

@@ -52,9 +52,10 @@ class Stripes {
     std::int64_t left;  ///< From it to the end of its stripe.
   };
 
+  Stripes(std::vector<Descriptor> files, std::int64_t bytes);
+
   [[nodiscard]] Place place_of(std::int64_t offset) const;
 
-  std::int64_t stripe_;
   std::vector<std::unique_ptr<File>> files_;
 };
 
