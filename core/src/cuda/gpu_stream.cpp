@@ -19,6 +19,20 @@ using namespace std::chrono_literals;
 /// A slot's download ends within this. Waking a thread takes longer when every core is busy.
 constexpr auto brief_wait = 400us;
 
+/// Waits eagerly at first, and then in naps that lengthen the wait by about a hundredth. Events
+/// that can wake a thread instead cost an interrupt each, and slow the link.
+cudaError_t poll(cudaEvent_t event, Clock::duration eagerly) {
+  for (const Clock::time_point begin = Clock::now();;) {
+    const cudaError_t status = cudaEventQuery(event);
+    if (succeeded(status) || status != cudaErrorNotReady) return status;
+    const Clock::time_point now = Clock::now();
+    if (now - begin >= eagerly)
+      std::this_thread::sleep_for(std::max<Clock::duration>((now - begin) / 64, 50us));
+    // Each query takes a lock in the driver, which other threads need for their copies.
+    while (Clock::now() < now + 10us) std::this_thread::yield();
+  }
+}
+
 Clock::duration elapsed(cudaEvent_t from, cudaEvent_t to) {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, from, to), "time an operation");
@@ -48,21 +62,9 @@ class GpuEvent final : public Event {
   }
 
  private:
-  /// Polls: eagerly at first, and then between naps that lengthen a wait by a hundredth or so.
-  /// Events that wake a thread cost an interrupt each, for which the link pauses.
   [[nodiscard]] cudaError_t synchronise(Clock::duration eagerly) const {
-    if (const cudaError_t status = cudaSetDevice(epoch_->ordinal); status != cudaSuccess)
-      return status;
-    for (const Clock::time_point begin = Clock::now();;) {
-      const cudaError_t status = cudaEventQuery(end_.get());
-      if (succeeded(status) || status != cudaErrorNotReady) return status;
-      const Clock::time_point now = Clock::now();
-      if (now - begin >= eagerly) {
-        std::this_thread::sleep_for(std::max<Clock::duration>((now - begin) / 64, 50us));
-      }
-      // Each query takes a lock in the driver, which other threads need for their copies.
-      while (Clock::now() < now + 10us) std::this_thread::yield();
-    }
+    const cudaError_t status = cudaSetDevice(epoch_->ordinal);
+    return status == cudaSuccess ? poll(end_.get(), eagerly) : status;
   }
 
   std::shared_ptr<const Epoch> epoch_;
@@ -161,7 +163,7 @@ class GpuStream final : public Stream {
 
   void synchronise_clocks() {
     auto now = events_->record(stream_.get());
-    check(cudaEventSynchronize(now.get()), "wait for a stream");
+    check(poll(now.get(), brief_wait), "wait for a stream");
     epoch_ = std::make_shared<Epoch>(Epoch{ordinal_, std::move(now), Clock::now()});
   }
 
