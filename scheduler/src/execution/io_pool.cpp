@@ -9,14 +9,18 @@
 
 namespace headrace::detail {
 
+void Slot::wait() {
+  if (const EventPtr last = std::exchange(upload, nullptr)) last->wait();
+}
+
 Slot& IoThread::next_slot() {
-  Slot& slot = ring[turn++ % ring.size()];
-  if (const EventPtr upload = std::exchange(slot.upload, nullptr)) upload->wait();
-  return slot;
+  if (ring[turn].upload) turn = (turn + 1) % ring.size();
+  ring[turn].wait();
+  return ring[turn];
 }
 
 std::span<std::byte> IoThread::whole_ring() {
-  for (std::size_t i = 0; i < ring.size(); ++i) next_slot();
+  std::ranges::for_each(ring, &Slot::wait);
   return slots;
 }
 

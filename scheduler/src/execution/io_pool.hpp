@@ -22,13 +22,16 @@ namespace headrace::detail {
 
 /// A host buffer through which bytes cross the link.
 struct Slot {
+  /// Until it is free.
+  void wait();
+
   std::byte* data = nullptr;
   EventPtr upload;  ///< The last copy out of it, which may still be running.
 };
 
 /// What one I/O thread owns. It fills one slot while the device empties the other.
 struct IoThread {
-  /// The slot that was used longest ago, once it is free.
+  /// A slot, once it is free. After a download that is the same one again, which is in the cache.
   Slot& next_slot();
 
   /// All slots as one, once they are free.

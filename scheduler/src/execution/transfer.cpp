@@ -1,7 +1,10 @@
 #include "transfer.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/detail/profiler_range.hpp>
 #include <headrace/detail/runs.hpp>
 
@@ -98,7 +101,11 @@ template <class Run>
 void Transfer::start_errands(const Box& box, const End* end, Run run) {
   IoPool& pool = link_.run.pool;
   const Layout layout = end ? end->layout : Layout{};
-  pieces_ = cut_into_pieces(box, layout, pool.staging().slot_bytes / size_of(buffer_.dtype));
+  std::int64_t piece_bytes = pool.staging().slot_bytes;
+  // Linux zeroes a new page just before it is filled, and a core's cache holds only one huge page.
+  if (label_.stage == Stage::download && !layout.decoded_whole)
+    piece_bytes = std::min(piece_bytes, huge_page_bytes);
+  pieces_ = cut_into_pieces(box, layout, piece_bytes / size_of(buffer_.dtype));
   for (std::size_t piece = 0; piece < pieces_.size(); ++piece) {
     const Box& next = pieces_[piece];
     // Other threads would only wait while one decodes the storage chunk.
