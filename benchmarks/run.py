@@ -80,12 +80,13 @@ class Benchmarks:
         self.checks.gaussian(self.destination)
         compare(ours, self.command.time_writing(self.bytes), None)
         library = self.peers.library
-        dask = self._gaussian_peer(f"Dask + {library}", self.peers.gaussian_with_dask)
-        compare(ours, dask, self.targets.on_gpu(6) or self.targets.on_cpu(3))
         # SciPy in a loop has one core, and takes minutes.
         if self.gpu:
             loop = self._gaussian_peer(f"h5py + {library}", self.peers.gaussian_in_a_loop)
             compare(ours, loop, self.targets.on_gpu(6))
+        # It comes second, or its one run would include the compiling of CuPy's kernels.
+        dask = self._gaussian_peer(f"Dask + {library}", self.peers.gaussian_with_dask)
+        compare(ours, dask, self.targets.on_gpu(6) or self.targets.on_cpu(3))
         self.command.remove_outputs()
 
     def map(self) -> None:
