@@ -36,7 +36,7 @@ TEST(Reader, NoticesACutWithinTheLastPage) {
   file.write(0, buffer);
   const detail::Reader reader(file.number());
   ASSERT_EQ(ftruncate(file.number(), MiB - 1), 0);
-  EXPECT_THAT([&] { reader.read({{MiB}, {1}, {1}, 1}, buffer.data(), 0, scratch); },
+  EXPECT_THAT([&] { reader.read(detail::Runs::one(MiB), buffer.data(), 0, scratch); },
               Throws<IoError>("it is truncated"));
 }
 
@@ -47,7 +47,7 @@ TEST(Reader, SurvivesAFileThatIsTruncatedUnderIt) {
   const detail::Descriptor file(folder / "data", O_RDWR | O_CREAT);
   std::vector<std::byte> buffer(bytes);
   std::vector<std::byte> scratch(64 * KiB);
-  const detail::Runs all({bytes}, {1}, {1}, 1);
+  const auto all = detail::Runs::one(bytes);
   for (int round = 0; round < 10; ++round) {
     file.write(0, buffer);
     const detail::Reader reader(file.number());

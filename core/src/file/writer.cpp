@@ -32,10 +32,8 @@ void Writer::write(std::int64_t position, std::span<const std::byte> bytes) cons
 }
 
 void Writer::write(const ConstBlock& piece, const Box& stored) const {
-  const Runs runs = Runs::between(stored.shape, piece.box.shape, piece.box.shape, piece.dtype);
-  const std::int64_t first = stored.offset_of(piece.box.origin) * size_of(piece.dtype);
-  runs.for_each([&](std::int64_t to, std::int64_t from) {
-    write(first + to, {piece.data + from, piece.data + from + runs.bytes});
+  for_each_stored_run(piece, stored, [&](std::int64_t position, std::span<const std::byte> bytes) {
+    write(position, bytes);
   });
 }
 

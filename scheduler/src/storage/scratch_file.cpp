@@ -17,11 +17,10 @@ void ScratchFile::write(const ConstBlock& piece, std::span<std::byte> scratch) c
         Runs::between(part.shape, piece.box.shape, part.shape, piece.dtype).counts.rank() > 0;
     if (gathers) copy_box({scratch.data(), piece.dtype, part}, piece, part);
     const std::byte* data = gathers ? scratch.data() : piece.address_of(part.origin);
-    const std::int64_t offset = (first + tile.offset_of(part.origin)) * size_of(piece.dtype);
-    const Runs runs = Runs::between(tile.shape, part.shape, part.shape, piece.dtype);
-    runs.for_each([&](std::int64_t to, std::int64_t from) {
-      stripes_.write(offset + to, {data + from, data + from + runs.bytes});
-    });
+    for_each_stored_run({data, piece.dtype, part}, tile,
+                        [&](std::int64_t offset, std::span<const std::byte> bytes) {
+                          stripes_.write(first * size_of(piece.dtype) + offset, bytes);
+                        });
   });
 }
 

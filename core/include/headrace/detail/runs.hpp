@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <headrace/block.hpp>
 
@@ -68,5 +69,16 @@ struct Runs {
   Index to_strides;
   Index from_strides;
 };
+
+/// Calls `body(offset, bytes)` for each run of a piece, with its place in the row-major box
+/// `stored`.
+template <class Body>
+void for_each_stored_run(const ConstBlock& piece, const Box& stored, const Body& body) {
+  const Runs runs = Runs::between(stored.shape, piece.box.shape, piece.box.shape, piece.dtype);
+  const std::int64_t first = stored.offset_of(piece.box.origin) * size_of(piece.dtype);
+  runs.for_each([&](std::int64_t to, std::int64_t from) {
+    body(first + to, std::span(piece.data + from, runs.bytes));
+  });
+}
 
 }  // namespace headrace::detail
