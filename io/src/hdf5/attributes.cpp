@@ -65,11 +65,8 @@ std::vector<long double> Attribute::numbers() const {
 
 std::vector<std::string> attribute_names(hid_t object) {
   std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return H5_ITER_CONT;
-  };
-  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names),
+  const auto start = std::bind_front(H5Aiterate2, object, H5_INDEX_NAME, H5_ITER_INC, nullptr);
+  check(iterate(start, [&](hid_t, const char* name, auto...) { names.emplace_back(name); }),
         "list the attributes");
   return names;
 }

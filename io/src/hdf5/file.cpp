@@ -119,11 +119,9 @@ Handle try_open_dataset(hid_t location, const std::string& name, hid_t access) {
 
 std::vector<std::string> members_of(hid_t group) {
   std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return H5_ITER_CONT;
-  };
-  check(H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), "list a group");
+  const auto start = std::bind_front(H5Literate, group, H5_INDEX_NAME, H5_ITER_INC, nullptr);
+  check(iterate(start, [&](hid_t, const char* name, auto...) { names.emplace_back(name); }),
+        "list a group");
   return names;
 }
 

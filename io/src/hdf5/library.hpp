@@ -1,8 +1,11 @@
 #pragma once
 
+#include <exception>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -62,6 +65,30 @@ class Handle {
 };
 
 inline std::vector<hsize_t> dimensions(const Index& index) { return {index.begin(), index.end()}; }
+
+/// Runs one of libhdf5's iterations, which `start(callback, data)` begins, and calls `body` with
+/// the callback's arguments. What `body` throws ends the iteration and is thrown again here, since
+/// an exception that passed through libhdf5 would leave its objects open and its own lock held.
+template <class Start, class Body>
+herr_t iterate(const Start& start, const Body& body) {
+  std::exception_ptr failure;
+  auto guarded = [&](auto... arguments) -> herr_t {
+    try {
+      body(arguments...);
+      return H5_ITER_CONT;
+    } catch (...) {
+      failure = std::current_exception();
+      return H5_ITER_STOP;
+    }
+  };
+  const auto callback = [](auto... arguments) -> herr_t {
+    void* data = std::get<sizeof...(arguments) - 1>(std::tuple(arguments...));
+    return (*static_cast<decltype(guarded)*>(data))(arguments...);
+  };
+  const herr_t status = start(callback, &guarded);
+  if (failure) std::rethrow_exception(failure);
+  return status;
+}
 
 /// The text that `get(buffer, size)` gives, which returns its length.
 template <class Get>

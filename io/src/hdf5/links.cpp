@@ -16,14 +16,19 @@ bool is_same_link(hid_t file, const std::filesystem::path& one,
 
 }  // namespace
 
+void visit_links(hid_t file, const std::function<void(const std::string&, H5L_type_t)>& body) {
+  const auto start = std::bind_front(H5Lvisit, file, H5_INDEX_NAME, H5_ITER_INC);
+  const auto visit = [&](hid_t, const char* name, const H5L_info_t* link, void*) {
+    body(std::string("/") + name, link->type);
+  };
+  check(iterate(start, visit), "list the file's objects");
+}
+
 std::vector<std::string> hard_links(hid_t file) {
   std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-    if (link->type == H5L_TYPE_HARD)
-      static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
-    return H5_ITER_CONT;
-  };
-  check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &names), "list the file's objects");
+  visit_links(file, [&](const std::string& name, H5L_type_t type) {
+    if (type == H5L_TYPE_HARD) names.push_back(name);
+  });
   return names;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 
 // The Lock is held for all of these. Failures are thrown as IoError.
 namespace headrace::hdf5 {
+
+/// Calls `body(absolute_name, type)` for every link in the file.
+void visit_links(hid_t file, const std::function<void(const std::string&, H5L_type_t)>& body);
 
 /// The absolute names of all hard links in a file. A group that has several is entered once.
 std::vector<std::string> hard_links(hid_t file);

@@ -54,14 +54,12 @@ std::vector<Dataset> scales_of(const Dataset& dataset, int axis) {
   if (list.count() != std::ssize(dataset.extents) ||
       H5Tequal(list.type(), Handle(H5Tvlen_create(H5T_STD_REF_OBJ))) <= 0)
     return {};
-  const auto add = [](hid_t, unsigned, hid_t scale, void* list) -> herr_t {
-    H5Iinc_ref(scale);
-    static_cast<std::vector<Handle>*>(list)->emplace_back(scale);
-    return H5_ITER_CONT;
-  };
   std::vector<Handle> handles;
+  const auto add = [&](hid_t, unsigned, hid_t scale, void*) {
+    H5Iinc_ref(handles.emplace_back(scale));
+  };
   if (H5DSget_num_scales(dataset.handle, axis) > 0)
-    H5DSiterate_scales(dataset.handle, axis, nullptr, add, &handles);
+    iterate(std::bind_front(H5DSiterate_scales, hid_t{dataset.handle}, axis, nullptr), add);
   return {std::make_move_iterator(handles.begin()), std::make_move_iterator(handles.end())};
 }
 

@@ -26,15 +26,11 @@ namespace {
 /// Lists the links that lead to a dataset, and those whose object does not open.
 std::vector<DatasetLink> candidate_links(hid_t file) {
   std::vector<DatasetLink> links;
-  const auto add = [](hid_t root, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-    const Handle object = open_object(root, name);
-    if (!object.valid() || H5Iget_type(object) == H5I_DATASET) {
-      static_cast<std::vector<DatasetLink>*>(list)->push_back(
-          {std::string("/") + name, link->type == H5L_TYPE_SOFT, object.valid()});
-    }
-    return H5_ITER_CONT;
-  };
-  check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &links), "list the file's objects");
+  visit_links(file, [&](const std::string& name, H5L_type_t type) {
+    const Handle object = open_object(file, name);
+    if (!object.valid() || H5Iget_type(object) == H5I_DATASET)
+      links.push_back({name, type == H5L_TYPE_SOFT, object.valid()});
+  });
   return links;
 }
 

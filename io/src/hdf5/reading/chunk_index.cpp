@@ -52,21 +52,19 @@ ChunkIndex::ChunkIndex(const Dataset& dataset) : grid_(grid_of(dataset)) {
 
 #ifdef HEADRACE_HAS_H5DCHUNK_ITER
 void ChunkIndex::list_chunks(hid_t dataset) {
-  const auto add = [](const hsize_t* origin, auto skipped, haddr_t address, auto bytes,
-                      void* self) -> int {
-    ChunkIndex& index = *static_cast<ChunkIndex*>(self);
-    Index position = index.grid_.cell();
+  const auto add = [&](const hsize_t* origin, auto skipped, haddr_t address, auto bytes, void*) {
+    Index position = grid_.cell();
     for (int axis = 0; axis < position.rank(); ++axis) {
-      position[axis] = static_cast<std::int64_t>(origin[axis]) / index.grid_.cell()[axis];
+      position[axis] = static_cast<std::int64_t>(origin[axis]) / grid_.cell()[axis];
       // A SWMR writer may have added storage chunks since the shape was read.
-      if (position[axis] >= index.grid_.counts()[axis]) return H5_ITER_CONT;
+      if (position[axis] >= grid_.counts()[axis]) return;
     }
-    index.entries_.push_back({index.grid_.number_of(position), static_cast<std::int64_t>(address),
-                              static_cast<std::int64_t>(bytes), skipped});
-    return H5_ITER_CONT;
+    entries_.push_back({grid_.number_of(position), static_cast<std::int64_t>(address),
+                        static_cast<std::int64_t>(bytes), skipped});
   };
   if (H5Dget_storage_size(dataset) == 0) return;
-  check(H5Dchunk_iter(dataset, H5P_DEFAULT, add, this), "list the storage chunks");
+  check(iterate(std::bind_front(H5Dchunk_iter, dataset, H5P_DEFAULT), add),
+        "list the storage chunks");
 }
 #else
 void ChunkIndex::list_chunks(hid_t dataset) {
