@@ -41,15 +41,17 @@ class Command:
         before: Callable[[], object] = lambda: None,
         check: Callable[[Any], None] = lambda _: None,
         name: str = "headrace",
+        budget: bool = True,
     ) -> Row:
-        """The device budget is a quarter of the array, unless the job has its own."""
-        budget = [] if "--device-memory" in job else ["--device-memory", self.bytes // 4]
+        """With `budget`, a device has a quarter of the array, unless the job has its own."""
+        if budget and "--device-memory" not in job:
+            job = [*job, "--device-memory", self.bytes // 4]
         reports, wholes = [], []
         for _ in range(self.repeat):
             self.remove_outputs()
             before()
             start = time.perf_counter()
-            printed = self.run(*job, *budget)
+            printed = self.run(*job)
             wholes.append(time.perf_counter() - start)
             reports.append(self.last_report())
             check(printed)
@@ -57,6 +59,7 @@ class Command:
         busy = ", ".join(
             f"{stage} {seconds / report['seconds']:.0%}"
             for stage, seconds in report["busy_seconds"].items()
+            if seconds > 0
         )
         note = f"process {statistics.median(wholes):.2f} s; busy: {busy}"
         return Row(name, self.bytes / report["seconds"] / 1e9, note).show()

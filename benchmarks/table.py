@@ -17,7 +17,7 @@ class Row:
     note: str = ""
 
     def show(self) -> "Row":
-        print(f"  {self.name:<34}{self.rate:9.3f} GB/s  {self.note}".rstrip(), flush=True)
+        print(f"  {self.name:<42}{self.rate:9.3f} GB/s  {self.note}".rstrip(), flush=True)
         return self
 
 

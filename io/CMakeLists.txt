@@ -23,8 +23,10 @@ headrace_layer(headrace_io
   src/codecs/codec.cpp
   src/codecs/pipeline.cpp
   src/compression.cpp
-  src/device_decoding/decode_batch.cpp
-  src/device_decoding/segment.cu
+  src/device_codecs/decoding/batch_writer.cpp
+  src/device_codecs/decoding/kernels.cu
+  src/device_codecs/decoding/zstd_headers.cpp
+  src/device_codecs/encoding/encoding.cu
   src/disk_space.cpp
   src/file_cache.cpp
   src/flat/flat_sink.cpp
@@ -39,6 +41,7 @@ headrace_layer(headrace_io
   src/foreign_formats.cpp
   src/formats/location.cpp
   src/formats/table.cpp
+  src/growing_writer.cpp
   src/hdf5/attributes.cpp
   src/hdf5/dataset.cpp
   src/hdf5/dataspace.cpp

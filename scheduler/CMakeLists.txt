@@ -12,24 +12,26 @@ headrace_layer(headrace_scheduler
   src/drivers/stream/live_plan.cpp
   src/drivers/stream/salvage.cpp
   src/drivers/stream/stream.cpp
-  src/execution/buffer_cache.cpp
   src/execution/chunk_queue.cpp
-  src/execution/device_context.cpp
+  src/execution/context/device_context.cpp
+  src/execution/context/error_log.cpp
+  src/execution/context/io_pool.cpp
+  src/execution/context/recorder.cpp
+  src/execution/context/routes.cpp
+  src/execution/context/worker_context.cpp
+  src/execution/encoded_load.cpp
+  src/execution/encoded_write.cpp
   src/execution/endpoint_buffers.cpp
-  src/execution/error_log.cpp
   src/execution/ghost_exchange.cpp
   src/execution/in_flight_chunk.cpp
-  src/execution/io_pool.cpp
+  src/execution/io_tasks.cpp
   src/execution/pass.cpp
-  src/execution/recorder.cpp
   src/execution/resident/balance.cpp
   src/execution/resident/resident_loop.cpp
   src/execution/resident/slab.cpp
-  src/execution/routes.cpp
   src/execution/task_runner.cpp
   src/execution/transfer.cpp
   src/execution/worker.cpp
-  src/execution/worker_context.cpp
   src/graph/align.cpp
   src/graph/array.cpp
   src/graph/chunk.cpp
@@ -45,28 +47,32 @@ headrace_layer(headrace_scheduler
   src/graph/steps.cpp
   src/graph/temporal_block.cpp
   src/graph/traversal.cpp
+  src/planning/alignment.cpp
+  src/planning/amplification.cpp
   src/planning/chunking.cpp
-  src/planning/cover.cpp
+  src/planning/coding.cpp
   src/planning/frame_needs.cpp
   src/planning/io_budget.cpp
   src/planning/iteration_plan.cpp
   src/planning/job_plan.cpp
   src/planning/lowering.cpp
   src/planning/memory_budget.cpp
-  src/planning/pass_graph.cpp
   src/planning/pass_plan.cpp
-  src/planning/pieces.cpp
-  src/planning/placement.cpp
   src/planning/plan_builder.cpp
   src/planning/rechunk.cpp
   src/planning/regions.cpp
-  src/planning/schedule.cpp
+  src/planning/schedule/cover.cpp
+  src/planning/schedule/pass_graph.cpp
+  src/planning/schedule/pieces.cpp
+  src/planning/schedule/placement.cpp
+  src/planning/schedule/schedule.cpp
   src/planning/summary.cpp
   src/planning/traffic.cpp
   src/printing/plan.cpp
   src/printing/report.cpp
   src/printing/trace.cpp
   src/runtime.cpp
+  src/storage/buffer_cache.cpp
   src/storage/device_choice.cpp
   src/storage/endpoint.cpp
   src/storage/resources.cpp

@@ -56,6 +56,7 @@ if(HEADRACE_HAS_CUDA)
 endif()
 
 headrace_tests(kernels
+  kernels/carrying_test.cpp
   kernels/gaussian_test.cpp
   kernels/generate_test.cpp
   kernels/global_steps_test.cpp
@@ -70,11 +71,15 @@ headrace_tests(kernels
 
 headrace_tests(io
   io/codecs_test.cpp
+  io/device_decoders_test.cpp
   io/device_decoding_test.cpp
+  io/device_encoding_test.cpp
   io/direct_path_test.cpp
+  io/growing_writer_test.cpp
   io/hdf5_test.cpp
   io/memory_test.cpp)
-target_link_libraries(io_tests PRIVATE headrace::headrace headrace::hdf5)
+find_package(ZLIB REQUIRED)
+target_link_libraries(io_tests PRIVATE headrace::headrace headrace::hdf5 PkgConfig::headrace_codecs ZLIB::ZLIB)
 
 headrace_tests(fault faults/injection.cpp faults/jobs.cpp faults/soak_test.cpp
   faults/stream_sweep_test.cpp faults/sweep_test.cpp)

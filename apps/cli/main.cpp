@@ -25,6 +25,10 @@ void choose_cuda_queues(const std::string& devices) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
 }
 
+/// CUDA loads a kernel that is first used in mid-run only once the card is idle, and holds up all
+/// copies until then. That costs a job that decodes on the card more than loading them all does.
+void load_kernels_at_once() { setenv("CUDA_MODULE_LOADING", "EAGER", 0); }
+
 void perform(const cli::Request& request) {
   if ((request.command || request.study) && request.runtime.cluster.size() > 1)
     throw UsageError("info, doctor and scale run in one process; leave out mpirun, or add --alone");
@@ -59,6 +63,7 @@ int main(int argc, char** argv) {
   try {
     if (auto request = cli::parse_command_line({argv + 1, argv + argc})) {
       choose_cuda_queues(request->runtime.devices);
+      load_kernels_at_once();
       if (!request->alone) request->runtime.cluster = cluster = Cluster::join();
       if (cluster.rank() > 0) cli::waive_last_words();
       cluster.together([&] { perform(*request); });

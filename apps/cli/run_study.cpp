@@ -25,6 +25,9 @@ class Rehearsal final : public Sink {
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     sink_->write(piece, scratch);
   }
+  [[nodiscard]] DeviceEncoder* device_encoder(const Box& box) override {
+    return sink_->device_encoder(box);
+  }
   [[nodiscard]] bool declares_fill_value() const override { return sink_->declares_fill_value(); }
 
  private:

@@ -4,6 +4,7 @@
 #include <headrace/checkup.hpp>
 #include <headrace/detail/host_memory.hpp>
 
+#include "decoding_rates.hpp"
 #include "folder_rates.hpp"
 #include "link_rates.hpp"
 #include "storage/device_choice.hpp"
@@ -41,7 +42,14 @@ Checkup examine_machine(const CheckupOptions& options, const detail::Devices& de
   }
   checkup.folder = detail::measure_folder(
       options, detail::plan_staging({}, checkup.available_memory / 2, checkup.cores, true).threads);
+  // The links come last, since a peer copy that never ends leaves no GPU usable.
+  std::vector<detail::DecodingRates> decoding;
+  for (const auto& card : usable) decoding.push_back(detail::measure_decoding(card, options));
   std::async(std::launch::async, [&] { measure_links(usable, options.stop, checkup); }).get();
+  for (std::size_t card = 0; card < decoding.size(); ++card) {
+    checkup.gpus[card].gzip = decoding[card].on_card;
+    checkup.gpus[card].gzip_on_host = decoding[card].on_host;
+  }
   return checkup;
 }
 

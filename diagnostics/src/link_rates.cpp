@@ -8,7 +8,7 @@
 #include <headrace/detail/pinning.hpp>
 #include <headrace/error.hpp>
 
-#include "execution/routes.hpp"
+#include "execution/context/routes.hpp"
 #include "pcie.hpp"
 
 namespace headrace::detail {

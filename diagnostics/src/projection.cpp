@@ -7,7 +7,7 @@ namespace {
 
 double capacity_for(Stage stage, const Growth& growth) {
   if (stage == Stage::read || stage == Stage::write) return growth.storage;
-  return stage == Stage::compute ? growth.processors : growth.links;
+  return stage == Stage::compute || stage == Stage::decode ? growth.processors : growth.links;
 }
 
 double critical_seconds(const Timing& timing) {
@@ -23,7 +23,10 @@ Timing project(const Report& alone, const Growth& growth) {
     Timing grown;
     for (const Stage stage : stages) {
       const auto i = static_cast<std::size_t>(stage);
-      grown.busy_seconds.at(i) = pass.busy(stage) * growth.work / capacity_for(stage, growth);
+      const double fixed =
+          stage == Stage::decode ? std::min(pass.decode_latency_seconds, pass.busy(stage)) : 0;
+      grown.busy_seconds.at(i) =
+          fixed + (pass.busy(stage) * growth.work - fixed) / capacity_for(stage, growth);
       whole.busy_seconds.at(i) += grown.busy(stage);
     }
     // Copies on the I/O threads run side by side, so their sum can exceed the pass.

@@ -9,6 +9,7 @@
 #include <headrace/cast.hpp>
 #include <headrace/checkup.hpp>
 #include <headrace/convert.hpp>
+#include <headrace/device_codec.hpp>
 #include <headrace/error_reporter.hpp>
 #include <headrace/filters.hpp>
 #include <headrace/flat_files.hpp>

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -66,6 +67,14 @@ void reserve_up_to(detail::DescriptorView file, std::int64_t size) {
   resize(file, end);
   errno = cause;
   detail::throw_system_error(action);
+}
+
+std::int64_t room_to_spare(detail::DescriptorView file, std::int64_t size) {
+  struct statvfs disk{};
+  rlimit limit{};
+  if (fstatvfs(file.number(), &disk) != 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0) return 0;
+  const rlim_t allowed = limit.rlim_cur - std::min<rlim_t>(size, limit.rlim_cur);
+  return static_cast<std::int64_t>(std::min<rlim_t>(disk.f_bavail * disk.f_frsize / 64, allowed));
 }
 
 void resize(detail::DescriptorView file, std::int64_t size) {

@@ -46,6 +46,20 @@ class Command:
             return file["data"][()]
 
 
+class OnStandIn(Command):
+    """The words that describe a machine are in tests/cuda/stand_in/stand_in.hpp."""
+
+    path = BIN / "headrace_on_stand_in"
+
+    def __init__(self, machine, *standing_options, **environment):
+        super().__init__(*standing_options)
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("CUDA_")}
+        self.environment = inherited | environment | {"HEADRACE_STAND_IN": machine}
+
+    def __call__(self, *words, **options):
+        return super().__call__(*words, env=self.environment, **options)
+
+
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -68,6 +82,14 @@ def on_devices(request, has_gpu):
     if "0" in request.param and not has_gpu:
         pytest.skip("there is no GPU")
     return Command("--devices", request.param)
+
+
+@pytest.fixture
+def on_a_card(has_gpu):
+    """Without a GPU, the stand-in runs the same codecs on the CPU."""
+    if not has_gpu and not OnStandIn.path.exists():
+        pytest.skip("the build has no CUDA")
+    return Command("--devices", "0") if has_gpu else OnStandIn("cards=1")
 
 
 @pytest.fixture

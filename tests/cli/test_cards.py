@@ -1,28 +1,13 @@
 """What the command says and does with several cards, on the stand-in for CUDA's runtime."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BIN, Command
+from conftest import BIN, Command, OnStandIn
 
 VOLUME = np.random.default_rng(5).integers(0, 4000, (40, 24, 36), dtype="u2")
-
-
-class OnStandIn(Command):
-    """The words that describe a machine are in tests/cuda/stand_in/stand_in.hpp."""
-
-    path = BIN / "headrace_on_stand_in"
-
-    def __init__(self, machine, *standing_options, **environment):
-        super().__init__(*standing_options)
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("CUDA_")}
-        self.environment = inherited | environment | {"HEADRACE_STAND_IN": machine}
-
-    def __call__(self, *words, **options):
-        return super().__call__(*words, env=self.environment, **options)
 
 
 class WithWatchdog(Command):

@@ -24,7 +24,12 @@ FILTERS = {
     "bitshuffle-zstd": plugins.Bitshuffle(cname="zstd"),
     "blosclz": plugins.Blosc(cname="blosclz"),
     "blosc-zstd": plugins.Blosc(cname="zstd", shuffle=plugins.Blosc.BITSHUFFLE),
+    "blosc-lz4": plugins.Blosc(cname="lz4"),
+    "blosc-lz4hc": plugins.Blosc(cname="lz4hc", shuffle=plugins.Blosc.NOSHUFFLE),
+    "blosc-zlib": plugins.Blosc(cname="zlib"),
+    "shuffled zstd": {**plugins.Zstd(19), "shuffle": True, "fletcher32": True},
 }
+ONLY_ON_THE_HOST = {"lzf", "bitshuffle", "blosclz"}
 METHODS = ["gzip", "gzip:0", "zstd:1", "lz4", "bitshuffle-lz4"]
 
 
@@ -35,6 +40,16 @@ def mixed(dtype, shape=(5, 61, 203)):
     if data.dtype != bool:
         data[0] = np.frombuffer(random.bytes(data[0].nbytes), dtype).reshape(shape[1:])
     return data
+
+
+def dumped(path):
+    subprocess.run(
+        ["h5dump", "-d", "data", "-b", "LE", "-o", "dump.bin", path],
+        env=os.environ | {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH},
+        capture_output=True,
+        check=True,
+    )
+    return Path("dump.bin").read_bytes()
 
 
 def assert_same_bits(found, expected):
@@ -52,18 +67,65 @@ def test_what_h5py_writes_is_read_directly(headrace, save, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["u1", ">u2", "f4", ">i8"])
-@pytest.mark.parametrize("name", [name for name in FILTERS if "gzip" in name or "e-lz4" in name])
-def test_a_gpu_decodes_what_h5py_writes(headrace, has_gpu, save, name, dtype):
-    if not has_gpu:
-        pytest.skip("there is no GPU")
+@pytest.mark.parametrize("name", FILTERS)
+def test_a_gpu_decodes_what_h5py_writes(on_a_card, save, name, dtype):
     data = mixed(dtype)
     source = save(data, chunks=(1, 45, 199), **FILTERS[name])
     layout = h5py.VirtualLayout(data.shape, data.dtype)
     layout[...] = h5py.VirtualSource("in.h5", "data", data.shape)
     with h5py.File("all.h5", "w") as file:
         file.create_virtual_dataset("data", layout)
-    assert_same_bits(headrace.array("copy", source, "--decode", "gpu"), data)
-    assert_same_bits(headrace.array("copy", "all.h5[1:, 3::2]", "--decode", "gpu"), data[1:, 3::2])
+    assert_same_bits(on_a_card.array("copy", source, "--decode", "gpu"), data)
+    assert_same_bits(on_a_card.array("copy", "all.h5[1:, 3::2]", "--decode", "gpu"), data[1:, 3::2])
+    report = on_a_card.json("copy", source, "--decode", "gpu", "-o", "out.npy")
+    assert report["busy_seconds"]["decode"] > 0 or name in ONLY_ON_THE_HOST
+
+
+def encode_on(card, source, destination, method):
+    job = ["copy", source, "-o", destination, "--compress", method, "--chunks", "2,45,199"]
+    assert card.json(*job, "--plan")["passes"][0]["encodes_on_device"]
+    card(*job)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "u8"])
+@pytest.mark.parametrize("method", ["gzip", "bitshuffle-lz4"])
+def test_h5py_and_h5dump_read_what_a_gpu_encodes(on_a_card, save, method, dtype):
+    data = mixed(dtype, (5, 90, 398))
+    source = save(data)
+    encode_on(on_a_card, source, "out.h5", method)
+    encode_on(on_a_card, source, "again.h5", method)
+    with h5py.File("out.h5") as file, h5py.File("again.h5") as again:
+        assert_same_bits(file["data"][()], data)
+        for origin in [(0, 0, 0), (2, 45, 199), (4, 45, 0)]:
+            first, second = (each["data"].id.read_direct_chunk(origin) for each in (file, again))
+            assert first == second
+    assert dumped("out.h5") == data.tobytes()
+
+
+def test_netcdf4_reads_what_a_gpu_encodes(on_a_card, save):
+    netcdf4 = pytest.importorskip("netCDF4")
+    data = mixed("i4")
+    encode_on(on_a_card, save(data), "out.nc", "gzip")
+    with netcdf4.Dataset("out.nc") as file:
+        file.set_auto_mask(False)
+        assert_same_bits(file["data"][:], data)
+
+
+@pytest.mark.parametrize(
+    "step", ["reduce --op std --axis 0", "cumsum --axis 0", "bin --factor 8,1,1"]
+)
+def test_ten_times_the_frames_take_no_more_memory(on_a_card, save, step):
+    name, *options = step.split()
+    peaks = []
+    for frames in (800, 8000):
+        data = mixed("u2", (frames, 32, 64))
+        source = save(data, name=f"n{frames}", chunks=(1, 32, 64), **FILTERS["gzip"])
+        job = [name, source, *options, "-o", f"{frames}.h5", "--decode", "gpu"]
+        report = on_a_card.json(*job, "--device-memory", "2MiB")
+        assert report["busy_seconds"]["decode"] > 0
+        assert report["devices"][0]["peak_bytes"] <= 2 << 20
+        peaks.append(report["peak_host_bytes"])
+    assert peaks[1] <= peaks[0]
 
 
 def test_decoding_on_a_gpu_needs_one(headrace, save):
@@ -100,13 +162,7 @@ def test_h5py_reads_what_is_written(headrace, save, method, dtype):
 def test_h5dump_reads_what_is_written(headrace, save, method):
     data = mixed("u2")
     headrace("copy", save(data), "-o", "out.h5", "--compress", method)
-    subprocess.run(
-        ["h5dump", "-d", "data", "-b", "LE", "-o", "dump.bin", "out.h5"],
-        env=os.environ | {"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH},
-        capture_output=True,
-        check=True,
-    )
-    assert Path("dump.bin").read_bytes() == data.tobytes()
+    assert dumped("out.h5") == data.tobytes()
 
 
 def test_an_installed_plugin_changes_nothing(headrace, save):

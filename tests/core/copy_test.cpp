@@ -65,6 +65,12 @@ long blocks_read_by_a_stranger(const detail::Descriptor& file,
   return usage.ru_inblock;
 }
 
+std::int64_t cached_bytes(const detail::Descriptor& file, std::int64_t bytes) {
+  std::vector<unsigned char> pages(bytes / detail::page_bytes);
+  mincore(file.map(bytes, PROT_READ).get(), bytes, pages.data());
+  return std::ranges::count(pages, 1) * detail::page_bytes;
+}
+
 TEST(Reader, KnowsWhetherAnotherUsersFileIsCached) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can act as another user";
   constexpr std::int64_t bytes = 16 * MiB;
@@ -74,17 +80,34 @@ TEST(Reader, KnowsWhetherAnotherUsersFileIsCached) {
   const std::vector contents(bytes, std::byte{7});
   file.write(0, contents);
   file.sync();
-  const auto cached_bytes = [&] {
-    std::vector<unsigned char> pages(bytes / detail::page_bytes);
-    mincore(file.map(bytes, PROT_READ).get(), bytes, pages.data());
-    return std::ranges::count(pages, 1) * detail::page_bytes;
-  };
   EXPECT_LT(512 * blocks_read_by_a_stranger(file, contents), bytes / 8);
 
   posix_fadvise(file.number(), 0, 0, POSIX_FADV_DONTNEED);
-  if (cached_bytes() > 0) GTEST_SKIP() << "the temporary folder is in memory";
+  if (cached_bytes(file, bytes) > 0) GTEST_SKIP() << "the temporary folder is in memory";
   blocks_read_by_a_stranger(file, contents);
-  EXPECT_LT(cached_bytes(), bytes / 8);
+  EXPECT_LT(cached_bytes(file, bytes), bytes / 8);
+}
+
+TEST(Reader, LeavesAFileInTheCacheIfItIsAskedToAndTheFileIsSmallEnough) {
+  constexpr std::int64_t bytes = 16 * MiB;
+  const TemporaryFolder folder;
+  const detail::Descriptor file(folder / "data", O_RDWR | O_CREAT);
+  std::vector contents(bytes, std::byte{7});
+  file.write(0, contents);
+  file.sync();
+  posix_fadvise(file.number(), 0, 0, POSIX_FADV_DONTNEED);
+  if (cached_bytes(file, bytes) > 0) GTEST_SKIP() << "the temporary folder is in memory";
+
+  const auto cached_after_reading = [&](std::int64_t most_bytes) {
+    const detail::KeepInCache keeping(most_bytes);
+    const detail::Allocation scratch = detail::allocate_pages(8 * MiB);
+    const detail::Reader reader(file.number());
+    for (std::int64_t offset = 0; offset < bytes; offset += 4 * MiB)
+      reader.read(toolkit::Runs::one(4 * MiB), contents.data(), offset, {scratch.get(), 8 * MiB});
+    return cached_bytes(file, bytes);
+  };
+  EXPECT_LT(cached_after_reading(bytes - 1), bytes / 8);
+  EXPECT_GT(cached_after_reading(bytes), bytes / 2);
 }
 
 // A mapped page that is cut off during the copy raises SIGBUS.

@@ -30,7 +30,11 @@ std::vector<JobKind> job_kinds() {
     return heat(in, {.steps = 5, .tolerance = 0, .check_every = 2});
   };
   const auto sorted = [](Runtime& /*runtime*/, const AnyArray& in) { return sort(in); };
+  const auto sum_of_frames = [](Runtime& /*runtime*/, const AnyArray& in) {
+    return project(in, Statistic::sum, {{0}});
+  };
   const RuntimeOptions roomy{.device_memory = 8 * MiB};
+  const RuntimeOptions decoding{.device_memory = 256 * KiB, .decode = Decode::gpu};
   const RuntimeOptions spilling{.device_memory = 48 * KiB, .host_memory = 96 * KiB};
 
   std::vector<JobKind> kinds{
@@ -47,7 +51,8 @@ std::vector<JobKind> job_kinds() {
   }
   const std::vector<JobKind> others{
       {.name = "mapped", .steps = copy, .runtime = roomy, .shape = {4, 512, 512}},
-      {.name = "decoded_on_device", .steps = copy, .input = in_planes("bitshuffle-lz4")},
+      {"coded_on_device", copy, decoding, in_planes("bitshuffle-lz4"), in_planes("gzip")},
+      {"carried", sum_of_frames, {.device_memory = 48 * KiB}},
       {"through_the_host", diffuse, {.device_memory = 8 * MiB, .exchange = Exchange::host}},
       {"temporal_blocks_in_scratch", diffuse, spilling},
       {"sort_on_devices", sorted, roomy},

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <utility>
 
 #include "codecs/pipeline.hpp"
-#include "device_decoding/decode_batch.hpp"
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "target.hpp"
 
 namespace headrace::test {
@@ -26,7 +27,7 @@ std::vector<codecs::Filter> filters_in(std::string_view& input, unsigned item) {
                                       {codecs::shuffle.id, "", {take(input)}},
                                       {fletcher32.id, "", {}},
                                       {lzf.id, "", {}},
-                                      {blosc.id, "", {}},
+                                      {blosc.id, "", {2, 2, item, 0, 5, 1, 1}},
                                       {lz4.id, "", {block}},
                                       {zstd.id, "", {1}},
                                       {bitshuffle.id, "", {0, 4, item, 0, 2}},
@@ -62,19 +63,34 @@ Data stored_for(std::string_view input, const std::vector<codecs::Filter>& filte
   return {stored.begin(), stored.end()};
 }
 
+/// Each allocation is one of the heap's, so that a sanitizer sees its bounds.
+struct HeapUploader final : Uploader {
+  std::span<std::byte> next_buffer() override { return staging; }
+  std::byte* allocate(std::int64_t bytes) override {
+    return bytes < 16 * MiB ? allocations.emplace_back(bytes).data() : nullptr;
+  }
+  void upload(std::byte* to, std::span<const std::byte> from) override {
+    std::ranges::copy(from, to);
+  }
+
+  Data staging = Data(16 * KiB);
+  std::list<Data> allocations;
+};
+
 /// Nothing, if the work is left to the host.
 std::optional<Data> decoded_as_on_a_device(const codecs::Pipeline& pipeline, const Data& stored,
-                                           unsigned skipped, codecs::MutableBytes scratch, int item,
-                                           std::int64_t bytes) {
-  Data staging_buffers(64 * KiB);
+                                           unsigned skipped, int item, std::int64_t bytes) {
+  if (!pipeline.device_costs(item)) return std::nullopt;
   Data plain(bytes);
-  const detail::DecodeContext context{staging_buffers, [](const auto& kernels) { kernels({}); }};
-  io::DecodeBatch batch(context, item, false);
-  if (pipeline.device_decoding(item) == detail::DeviceDecoding::impossible) return std::nullopt;
-  batch.aim({plain.data(), {{bytes / item}, {item}, {item}, item}, 0});
-  pipeline.decode_on_device(stored, skipped, scratch, batch);
-  batch.send();
-  return batch.declined() ? std::nullopt : std::optional(plain);
+  HeapUploader uploader;
+  device_codecs::BatchList batches(item, false);
+  device_codecs::BatchWriter batch(batches, uploader);
+  batch.place(pipeline.add_tasks(stored, skipped, batch),
+              {plain.data(), toolkit::Runs::one(bytes), 0});
+  batch.flush();
+  const std::uint32_t* corrupt = batches.finish(uploader);
+  batches.launch(nullptr);
+  return *corrupt != 0 ? std::nullopt : std::optional(plain);
 }
 
 }  // namespace
@@ -92,13 +108,17 @@ void fuzz(std::string_view input) {
 
   std::optional<Data> theirs;
   try {
-    theirs = decoded_as_on_a_device(pipeline, stored, skipped, scratch, item, bytes);
+    theirs = decoded_as_on_a_device(pipeline, stored, skipped, item, bytes);
   } catch (const IoError&) {
     theirs.reset();
   }
   Data plain(bytes);
-  const codecs::Bytes ours = pipeline.decode(stored, skipped, scratch, plain.data());
-  require(std::ssize(ours) == bytes && (!theirs || std::ranges::equal(ours, *theirs)));
+  try {
+    const codecs::Bytes ours = pipeline.decode(stored, skipped, scratch, plain.data());
+    require(std::ssize(ours) == bytes && (!theirs || std::ranges::equal(ours, *theirs)));
+  } catch (const IoError&) {
+    require(!theirs);
+  }
 }
 
 }  // namespace headrace::test

@@ -1,5 +1,6 @@
 // Decoding on the device. The differential test of the direct path covers the formats.
 
+#include <cstring>
 #include <fstream>
 
 #include <headrace/headrace.hpp>
@@ -36,19 +37,36 @@ struct Frames {
   AnyArray array;
 };
 
-int uploads_to_read(const std::string& method, Decode decode) {
-  Frames frames({3, 50, 200}, method);
-  const auto device = std::make_shared<TestDevice>();
-  Runtime runtime = runtime_with({device}, {.decode = decode});
-  EXPECT_EQ(read(runtime, frames.stored()), read(frames.cpu, frames.array));
-  return device->count(TestDevice::Operation::upload);
+/// Returns whether the device has decoded the frames.
+bool is_decoded_there(const Shape& shape, const std::string& method, RuntimeOptions options) {
+  Frames frames(shape, method);
+  options.threads = options.threads.value_or(1);
+  Runtime runtime = runtime_with({std::make_shared<TestDevice>()}, options);
+  Counts values(shape.product());
+  Job job;
+  job.write(frames.stored(), memory_sink(values));
+  const bool planned = runtime.plan(job).passes.at(0).decodes_on_device;
+  EXPECT_EQ(runtime.run(job).busy(Stage::decode) > 0, planned);
+  EXPECT_TRUE(values == read(frames.cpu, frames.array));
+  return planned;
 }
 
 TEST(DeviceDecoding, FollowsTheOption) {
-  EXPECT_EQ(uploads_to_read("bitshuffle-lz4", Decode::automatic), 0);
-  EXPECT_GT(uploads_to_read("bitshuffle-lz4", Decode::cpu), 0);
-  EXPECT_EQ(uploads_to_read("gzip", Decode::automatic), 0);
-  EXPECT_GT(uploads_to_read("none", Decode::gpu), 0);
+  for (const char* method : {"bitshuffle-lz4", "gzip", "lz4", "zstd"}) {
+    EXPECT_TRUE(is_decoded_there({40, 100, 200}, method, {})) << method;
+    EXPECT_FALSE(is_decoded_there({40, 100, 200}, method, {.decode = Decode::cpu})) << method;
+  }
+  EXPECT_FALSE(is_decoded_there({3, 50, 200}, "none", {.decode = Decode::gpu}));
+}
+
+TEST(DeviceDecoding, LeavesOneLongStreamToACoreUnlessItIsAskedFor) {
+  EXPECT_FALSE(is_decoded_there({1, 1000, 1000}, "gzip", {}));
+  EXPECT_TRUE(is_decoded_there({1, 1000, 1000}, "gzip", {.decode = Decode::gpu}));
+}
+
+TEST(DeviceDecoding, GivesWayToTheHostIfAStorageChunkPassesTheBudget) {
+  EXPECT_FALSE(
+      is_decoded_there({4, 300, 300}, "gzip", {.device_memory = 200 * KiB, .decode = Decode::gpu}));
 }
 
 TEST(DeviceDecoding, CannotBeDemandedOfTheCpu) {
@@ -69,12 +87,100 @@ TEST_P(DecodingDevice, TakesStorageChunksLargerThanTheSlots) {
   }
 }
 
-TEST(DeviceDecoding, UnshufflesInPartsWhatTheSlotsCannotHold) {
-  Frames frames({2, 301, 303}, "gzip");
-  const auto device = std::make_shared<TestDevice>();
-  Runtime runtime = runtime_with({device}, {.pinned_memory = 64 * KiB, .threads = 1});
-  EXPECT_TRUE(read(runtime, frames.stored()) == read(frames.cpu, frames.array));
-  EXPECT_EQ(device->count(TestDevice::Operation::upload), 0);
+TEST(DeviceDecoding, UploadsInPartsWhatAStagingBufferCannotHold) {
+  EXPECT_TRUE(
+      is_decoded_there({2, 301, 303}, "gzip", {.pinned_memory = 16 * KiB, .decode = Decode::gpu}));
+}
+
+TEST_P(DecodingDevice, TakesVeryManyTinyStorageChunks) {
+  Frames frames({20'000, 1, 5}, "gzip");
+  Runtime several = runtime({.device_memory = 4 * MiB, .decode = Decode::gpu}, 2);
+  EXPECT_TRUE(read(several, frames.stored()) == read(frames.cpu, frames.array));
+}
+
+TEST_P(DecodingDevice, KeepsTheFramesOfAWindowAndDecodesEachOnce) {
+  Frames frames({60, 40, 50}, "gzip");
+  const AnyArray smooth = uniform_filter(frames.stored(), {15, 1, 1});
+  std::vector<float> found(smooth.shape().product());
+  std::vector<float> expected(found.size());
+  Job job;
+  job.write(smooth, memory_sink(found));
+  Runtime device = runtime({.device_memory = 4 * MiB, .decode = Decode::gpu});
+  const RunOptions options{.chunk_shape = Shape{4, 40, 50}};
+  EXPECT_EQ(device.plan(job, options).passes.at(0).amplification, 1);
+  EXPECT_EQ(device.run(job, options).bytes_read, size_of(smooth.shape(), DType::uint16));
+  frames.cpu.write(smooth, memory_sink(expected));
+  EXPECT_THAT(found, testing::Pointwise(testing::FloatNear(1e-4), expected));
+}
+
+/// A format of a user's own, in which each row is one count, stored once. The host's reading
+/// adds 1,000, which shows who has decoded a row.
+class Rows final : public Source {
+ public:
+  static constexpr std::int64_t width = 4096;
+  static constexpr std::uint16_t declined = 5;
+
+  Rows() : Source("rows", {64, width}, DType::uint16) {}
+
+  [[nodiscard]] Layout layout() const override {
+    return {.storage_chunk = {1, width},
+            .decoded_whole = true,
+            .device_costs = DeviceCosts{.device_bytes = 32, .core_seconds = 1}};
+  }
+  void read(const Block& piece, std::span<std::byte> /*scratch*/) const override {
+    for (std::int64_t row = piece.box.origin[0]; row < piece.box.origin[0] + piece.box.shape[0];
+         ++row)
+      fill(piece, row, static_cast<std::uint16_t>(1000 + row));
+  }
+  [[nodiscard]] std::unique_ptr<DeviceDecoder> device_decoder(const Block& buffer) const override {
+    return std::make_unique<Decoder>(buffer);
+  }
+
+ private:
+  static void fill(const Block& block, std::int64_t row, std::uint16_t count) {
+    std::fill_n(reinterpret_cast<std::uint16_t*>(block.address_of({row, 0})), width, count);
+  }
+
+  template <class T>
+  static const T* send(T value, Uploader& uploader) {
+    const std::span<std::byte> staged = uploader.next_buffer().first(sizeof value);
+    std::memcpy(staged.data(), &value, sizeof value);
+    std::byte* there = uploader.allocate(sizeof value);
+    uploader.upload(there, staged);
+    return reinterpret_cast<const T*>(there);
+  }
+
+  struct Decoder final : DeviceDecoder {
+    explicit Decoder(const Block& to) : buffer(to), counts(to.box.shape[0]) {}
+
+    bool upload(const Box& box, Uploader& uploader, std::span<std::byte> /*scratch*/) override {
+      if (box.origin[0] == declined) return false;
+      for (std::int64_t row = box.origin[0]; row < box.origin[0] + box.shape[0]; ++row)
+        counts.at(row - buffer.box.origin[0]) = send(static_cast<std::uint16_t>(row), uploader);
+      return true;
+    }
+    const std::uint32_t* finish(Uploader& uploader) override { return send(0U, uploader); }
+    void launch(CudaStream /*stream*/) const override {
+      for (std::int64_t i = 0; i < std::ssize(counts); ++i) {
+        if (counts[i]) fill(buffer, buffer.box.origin[0] + i, *counts[i]);
+      }
+    }
+
+    Block buffer;
+    std::vector<const std::uint16_t*> counts;
+  };
+};
+
+TEST(DeviceDecoding, ServesAUsersOwnSourceAndReadsWhatThatDeclines) {
+  Runtime runtime = runtime_with({std::make_shared<TestDevice>()}, {.threads = 2});
+  Counts values(64 * Rows::width);
+  Job job;
+  job.write(AnyArray(std::make_shared<Rows>()), memory_sink(values));
+  runtime.run(job, {.chunk_shape = Shape{4, Rows::width}});
+  for (std::int64_t row = 0; row < 64; ++row) {
+    EXPECT_THAT(std::span(values).subspan(row * Rows::width, Rows::width),
+                testing::Each(row == Rows::declined ? 1000 + row : row));
+  }
 }
 
 /// Nothing if the data is found to be corrupt.
@@ -113,7 +219,7 @@ struct Damaged {
 
 TEST_P(DecodingDevice, FindsCorruptionWhereTheHostDoes) {
   Damaged damaged;
-  Runtime device = runtime();
+  Runtime device = runtime({.decode = Decode::gpu});
   Dice dice(first_seed(1));
   int refused = 0;
   for (int round = 0; round < 400; ++round) {
@@ -126,9 +232,9 @@ TEST_P(DecodingDevice, FindsCorruptionWhereTheHostDoes) {
   EXPECT_LT(refused, 400);
 }
 
-TEST_P(DecodingDevice, IsGivenNothingWhoseChecksumIsWrong) {
+TEST_P(DecodingDevice, VerifiesTheChecksum) {
   Damaged damaged;
-  Runtime device = runtime();
+  Runtime device = runtime({.decode = Decode::gpu});
   Dice dice(first_seed(1));
   for (int round = 0; round < 100; ++round) {
     damaged.flip_bits(dice, false);

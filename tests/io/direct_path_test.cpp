@@ -139,7 +139,7 @@ TEST_P(DirectPath, EqualsH5Dread) {
   constexpr std::uint64_t cases = 1000;
   const TemporaryFolder folder;
   const std::filesystem::path path = folder / "random.h5";
-  Runtime reader = runtime({.device_memory = 64 * KiB,
+  Runtime reader = runtime({.device_memory = (GetParam() == "cpu" ? 64 : 512) * KiB,
                             .host_memory = 2 * MiB,
                             .decode = GetParam() == "cpu" ? Decode::cpu : Decode::gpu});
   std::uint64_t direct = 0;

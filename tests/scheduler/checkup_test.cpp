@@ -19,7 +19,8 @@ Checkup examined(const detail::Devices& devices) {
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
   EXPECT_GT(checkup.folder.disk_read, 0);
   for (const Checkup::Gpu& gpu : checkup.gpus) {
-    EXPECT_THAT((std::array{gpu.pageable, gpu.upload, gpu.download, gpu.zero_copy, gpu.two_way}),
+    EXPECT_THAT((std::array{gpu.pageable, gpu.upload, gpu.download, gpu.zero_copy, gpu.two_way,
+                            gpu.gzip, gpu.gzip_on_host}),
                 testing::Each(testing::Gt(0)));
   }
   for (const Checkup::Peering& peering : checkup.peerings) EXPECT_GT(peering.rate, 0);

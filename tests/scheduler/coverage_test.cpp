@@ -1,4 +1,4 @@
-#include "execution/coverage.hpp"
+#include "execution/context/coverage.hpp"
 
 #include "support/each_device.hpp"
 

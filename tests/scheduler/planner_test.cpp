@@ -2,7 +2,7 @@
 #include <headrace/units.hpp>
 
 #include "planning/pass_plan.hpp"
-#include "planning/pieces.hpp"
+#include "planning/schedule/pieces.hpp"
 #include "storage/staging.hpp"
 #include "support/dense.hpp"
 #include "support/each_device.hpp"
@@ -44,7 +44,7 @@ Plan::Pass plan_of(const AnyArray& array, std::int64_t budget,
   Job job;
   job.write(array, std::make_shared<DenseSink<float>>());
   return detail::plan_pass(detail::graphs_of(job.targets())[0], {budget, devices, 3, true}, chunk)
-      .summary();
+      .summary({1, 4 * MiB, true, 1});
 }
 
 TEST(Planner, TilesLargePlanesRatherThanRereadingSlabs) {

@@ -63,6 +63,16 @@ TEST(Projections, DivideTheKernelsUntilStorageIsTheLimit) {
               IsPoint(1, 5, 1.8, Stage::write));
 }
 
+TEST(Projections, DivideDecodingButNotItsLatency) {
+  Report report = report_of(9, 1, 1, 1, 0);
+  Timing& pass = report.pass_timings[0];
+  pass.busy_seconds.at(static_cast<std::size_t>(Stage::decode)) = 8;
+  pass.decode_latency_seconds = 4;
+  EXPECT_THAT(scaling_of(report).projections,
+              ElementsAre(IsPoint(2, 7, 9.0 / 7, Stage::decode), IsPoint(4, 6, 1.5, Stage::decode),
+                          IsPoint(8, 5.5, 9 / 5.5, Stage::decode)));
+}
+
 TEST(Projections, OfWeakScalingLoadTheStorageInstead) {
   EXPECT_THAT(scaling_of(report_of(9, 2, 1, 8, 1), true).projections,
               ElementsAre(IsPoint(2, 9, 2, Stage::compute), IsPoint(4, 13, 36.0 / 13, Stage::read),

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <latch>
 
-#include "execution/io_pool.hpp"
+#include "execution/context/io_pool.hpp"
 #include "support/dense.hpp"
 #include "support/each_device.hpp"
 #include "support/meeting.hpp"

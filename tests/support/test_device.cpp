@@ -142,6 +142,7 @@ TestDevice::TestDevice(std::uint64_t seed, Hook hook)
             .card = "card " + std::to_string(cards_made++),
             .staged = true,
             .copy_engines = 2,
+            .multiprocessors = 100,
             .zero_copy = true},
       seed_(seed),
       hook_(std::move(hook)) {}

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include <headrace/device_codec.hpp>
 #include <headrace/index.hpp>
 
 namespace headrace {
@@ -29,6 +31,8 @@ struct Layout {
   /// Whether a sink accepts a smaller storage chunk if the job does not fit its budget with this
   /// one. `Delivery::storage_chunk` then says which.
   bool may_shrink = false;
+  /// It is set if a device can decode, or encode, storage chunks that are decoded whole.
+  std::optional<DeviceCosts> device_costs{};
 };
 
 }  // namespace headrace

@@ -16,9 +16,12 @@
 #ifdef __CUDA_ARCH__
 #define HEADRACE_UNROLL _Pragma("unroll")
 #define HEADRACE_NO_UNROLL _Pragma("unroll 1")
+#define HEADRACE_PRAGMA(text) _Pragma(#text)
+#define HEADRACE_UNROLL_BY(count) HEADRACE_PRAGMA(unroll count)
 #else
 #define HEADRACE_UNROLL
 #define HEADRACE_NO_UNROLL
+#define HEADRACE_UNROLL_BY(count)
 #endif
 
 struct CUstream_st;

@@ -85,6 +85,10 @@ class Sink {
   /// copy to those and skip `write`.
   [[nodiscard]] virtual std::vector<Block> pinned(const Box& /*box*/) { return {}; }
 
+  /// Comes only if the layout has `device_costs`, on a device's thread. It returns what is to
+  /// encode a box of whole storage chunks there, or null to have `write` called instead.
+  [[nodiscard]] virtual DeviceEncoder* device_encoder(const Box& /*box*/) { return nullptr; }
+
   /// Does all that is slow or likely to fail, and shows none of it yet.
   virtual void finish() {}
   virtual void commit() {}

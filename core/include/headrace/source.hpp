@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -51,6 +52,13 @@ class Source {
   /// Blocks in pinned memory that hold a box between them, if there are such. Devices then copy
   /// from those and skip `read`.
   [[nodiscard]] virtual std::vector<ConstBlock> pinned(const Box& /*box*/) const { return {}; }
+
+  /// Comes only if the layout has `device_costs`, on a device's thread. It returns what is to fill
+  /// a buffer in that device's memory, or null to have `read` called instead.
+  [[nodiscard]] virtual std::unique_ptr<DeviceDecoder> device_decoder(
+      const Block& /*buffer*/) const {
+    return nullptr;
+  }
 
   /// Text that differs if the values may. A job is resumed only while it is the same.
   [[nodiscard]] virtual std::string signature() const { return name_; }

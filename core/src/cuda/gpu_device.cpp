@@ -27,6 +27,7 @@ DeviceInfo describe(int ordinal) {
           .gpu = true,
           .staged = true,
           .copy_engines = gpu.asyncEngineCount,
+          .multiprocessors = gpu.multiProcessorCount,
           .zero_copy = gpu.canUseHostPointerForRegisteredMem != 0,
           .bus = bus,
           .cores = cores_near(bus)};
@@ -93,10 +94,10 @@ class GpuDevice final : public Device {
             }};
   }
 
-  /// Copies stay out of a share's green context, which only one thread at a time may use.
+  /// Copies stay out of a share's green context, since they need none of its multiprocessors.
   std::unique_ptr<Stream> make_stream(StreamUse use) override {
     bind();
-    const bool confined = partition_ && use == StreamUse::kernels;
+    const bool confined = partition_ && use != StreamUse::copies;
     // Copies launch only short kernels, and the driver is slow to answer this question.
     const bool has_watchdog =
         use == StreamUse::kernels && attribute_of(ordinal_, cudaDevAttrKernelExecTimeout) != 0;
@@ -129,8 +130,9 @@ class GpuDevice final : public Device {
     int highest = 0;
     cudaStream_t stream = nullptr;
     check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "create a stream");
-    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
-                                       use == StreamUse::copies ? highest : lowest),
+    // A lower number is a higher priority.
+    const int priority = std::max(lowest - static_cast<int>(use), highest);
+    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority),
           "create a stream");
     return stream;
   }
@@ -148,6 +150,7 @@ Devices open_gpu(int ordinal, int shares, bool implicit) {
   const auto partition = shares > 1 ? std::make_shared<Partition>(ordinal, shares) : nullptr;
   DeviceInfo info = describe(ordinal);
   info.implicit = implicit;
+  info.multiprocessors /= shares;
   Devices devices;
   for (int share = 0; share < shares; ++share) {
     if (partition) info.name = fmt::format("share {} of {} of {}", share + 1, shares, info.card);

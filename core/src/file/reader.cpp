@@ -19,6 +19,8 @@ namespace {
 /// Copying this many bytes takes about as long as one more system call.
 constexpr std::int64_t call_bytes = 8 * KiB;
 
+thread_local std::int64_t kept_file_bytes = 0;
+
 std::int64_t page_of(std::int64_t offset) { return offset - offset % page_bytes; }
 
 /// Returns the bytes from the first run to the end of the last, unless a gap between them is worth
@@ -54,6 +56,9 @@ bool reads_without_waiting(int descriptor, std::int64_t offset) {
 }
 
 }  // namespace
+
+KeepInCache::KeepInCache(std::int64_t file_bytes) { kept_file_bytes = file_bytes; }
+KeepInCache::~KeepInCache() { kept_file_bytes = 0; }
 
 Reader::Reader(int descriptor)
     : cached_(descriptor),
@@ -103,7 +108,7 @@ Reader::Way Reader::way_to(std::int64_t offset, std::int64_t bytes) const {
   // Short reads gain more from the cache's readahead than from either other way.
   if (bytes < long_copy_bytes || !pages_ || offset < 0 || offset > size_ - bytes) return Way::plain;
   if (is_cached(offset, bytes)) return Way::mapped;
-  return direct_ ? Way::direct : Way::plain;
+  return direct_ && size_ > kept_file_bytes ? Way::direct : Way::plain;
 }
 
 // The middle speaks for the range. Its ends may be cached by a neighbour's readahead.

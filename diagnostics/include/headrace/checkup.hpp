@@ -52,6 +52,10 @@ struct Checkup {
     double download = 0;
     double zero_copy = 0;  ///< A kernel that reads the host's memory, where one can.
     double two_way = 0;    ///< The rate in each direction while both are in use.
+    /// How fast it is given an array that is stored with shuffle and gzip, if it decodes that
+    /// itself and if all of the host's cores do.
+    double gzip = 0;
+    double gzip_on_host = 0;
   };
 
   /// Copies from one GPU to another, or within one. Both are given by their places in `gpus`.

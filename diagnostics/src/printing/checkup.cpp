@@ -31,7 +31,9 @@ void print(std::ostream& out, const Checkup::Gpu& gpu) {
       << fmt::format(
              "  GB/s    pageable {}, pinned {} up and {} down, zero-copy {}, two-way {} each\n",
              text_of(gpu.pageable), text_of(gpu.upload), text_of(gpu.download),
-             text_of(gpu.zero_copy), text_of(gpu.two_way));
+             text_of(gpu.zero_copy), text_of(gpu.two_way))
+      << fmt::format("          gzip {} if it decodes that, and {} if the host does\n",
+                     text_of(gpu.gzip), text_of(gpu.gzip_on_host));
 }
 
 void print_matrix(std::ostream& out, const Checkup& checkup) {
@@ -76,7 +78,9 @@ std::string to_json(const Checkup& checkup) {
                     {"upload", json_of(gpu.upload)},
                     {"download", json_of(gpu.download)},
                     {"zero_copy", json_of(gpu.zero_copy)},
-                    {"two_way", json_of(gpu.two_way)}});
+                    {"two_way", json_of(gpu.two_way)},
+                    {"gzip", json_of(gpu.gzip)},
+                    {"gzip_on_host", json_of(gpu.gzip_on_host)}});
   }
   auto peerings = Json::array();
   for (const auto& [from, to, route, corrupts, rate] : checkup.peerings) {

@@ -5,10 +5,13 @@
 
 #include <headrace/layout.hpp>
 
-#include "device_decoding/decode_batch.hpp"
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "region.hpp"
 
 namespace headrace::io {
+
+using device_codecs::BatchWriter;
+using device_codecs::Placement;
 
 /// One way to get a stored array's elements, in the byte order in which they are stored. Unless its
 /// layout is serial, many threads may use it at once.
@@ -22,16 +25,14 @@ class ArrayReader {
   /// Writes the region densely to `to`.
   virtual void read(const Region& region, std::byte* to, std::span<std::byte> scratch) const = 0;
 
-  [[nodiscard]] virtual detail::DeviceDecoding device_decoding() const {
-    return detail::DeviceDecoding::impossible;
-  }
-
-  /// Adds the region's storage chunks to a decode batch, or declines it.
+  /// Adds the region's storage chunks to a batch that a device decodes.
   /// @param to is in the device's memory, and its strides are in bytes.
-  virtual void decode_on_device(const Region& /*region*/, std::byte* /*to*/,
-                                const Index& /*to_strides*/, std::span<std::byte> /*scratch*/,
-                                DecodeBatch& batch) const {
-    batch.decline();
+  /// @return false, or throws IoError, if the region is left to `read`.
+  [[nodiscard]] virtual bool add_to_batch(const Region& /*region*/, std::byte* /*to*/,
+                                          const Index& /*to_strides*/,
+                                          std::span<std::byte> /*scratch*/,
+                                          BatchWriter& /*batch*/) const {
+    return false;
   }
 };
 

@@ -24,20 +24,20 @@ void for_each_part(const Region& region, const Shape& unit, Box part, int axis, 
 
 }  // namespace
 
-Layout ChunkedReader::layout_of(const ChunkFormat& format) {
+Layout ChunkedReader::layout_of(const ChunkFormat& format,
+                                std::optional<std::int64_t> encoded_bytes) {
   if (format.filters.empty()) return {.storage_chunk = format.storage_chunk};
   return {.storage_chunk = format.storage_chunk,
           .decoded_whole = true,
-          .scratch_bytes = codecs::Pipeline::scratch_bytes(format.plain_bytes())};
-}
-
-detail::DeviceDecoding ChunkedReader::device_decoding_of(const ChunkFormat& format) {
-  return codecs::Pipeline(format.filters, format.plain_bytes())
-      .device_decoding(format.element_bytes);
+          .scratch_bytes = codecs::Pipeline::scratch_bytes(format.plain_bytes()),
+          .device_costs = codecs::Pipeline(format.filters, format.plain_bytes())
+                              .device_costs(format.element_bytes, encoded_bytes)};
 }
 
 ChunkedReader::ChunkedReader(ChunkFormat format)
-    : format_(std::move(format)), pipeline_(format_.filters, format_.plain_bytes()) {}
+    : format_(std::move(format)),
+      pipeline_(format_.filters, format_.plain_bytes()),
+      suits_devices_(pipeline_.device_costs(format_.element_bytes).has_value()) {}
 
 template <class Body>
 void ChunkedReader::for_each_placement(const Region& region, std::byte* to, const Index& to_strides,
@@ -71,20 +71,29 @@ void ChunkedReader::read(const Region& region, std::byte* to, const Index& to_st
   for_each_placement(region, to, to_strides, read_or_fill);
 }
 
-void ChunkedReader::decode_on_device(const Region& region, std::byte* to, const Index& to_strides,
-                                     std::span<std::byte> scratch, DecodeBatch& batch) const {
-  if (device_decoding() == detail::DeviceDecoding::impossible) return batch.decline();
-  const auto pack = [&](const Index& position, const Placement& placement, const Shape& /*shape*/) {
-    if (batch.declined()) return;
-    batch.aim(placement);
-    if (const std::optional<Encoded> encoded = get(position, pipeline_.entrance(scratch))) {
-      pipeline_.decode_on_device(encoded->bytes, encoded->skipped, scratch, batch);
-    } else {
-      batch.add_copies(std::span(format_.fill).first(format_.element_bytes),
-                       format_.storage_chunk.product());
+bool ChunkedReader::add_to_batch(const Region& region, std::byte* to, const Index& to_strides,
+                                 std::span<std::byte> scratch, BatchWriter& batch) const {
+  if (!suits_devices_) return false;
+  std::vector<Index> positions;
+  std::vector<Placement> placements;
+  for_each_placement(
+      region, to, to_strides,
+      [&](const Index& position, const Placement& placement, const Shape& /*shape*/) {
+        positions.push_back(position);
+        placements.push_back(placement);
+      });
+  for (std::size_t done = 0; done < positions.size();) {
+    for (const auto& encoded :
+         get_for_batch(std::span(positions).subspan(done), pipeline_.entrance(scratch), batch)) {
+      const Placement& placement = placements[done++];
+      if (encoded) {
+        batch.place(pipeline_.add_tasks(encoded->bytes, encoded->skipped, batch), placement);
+      } else {
+        batch.place_absent(format_.fill, format_.plain_bytes(), placement);
+      }
     }
-  };
-  for_each_placement(region, to, to_strides, pack);
+  }
+  return true;
 }
 
 bool ChunkedReader::read_part(const Index& position, const Placement& placement,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "array_reader.hpp"
 #include "chunk_format.hpp"
@@ -11,8 +12,9 @@ namespace headrace::io {
 /// on a device. A file format derives from it, and supplies `get`.
 class ChunkedReader : public ArrayReader {
  public:
-  static Layout layout_of(const ChunkFormat& format);
-  static detail::DeviceDecoding device_decoding_of(const ChunkFormat& format);
+  /// @param encoded_bytes is the length of the longest storage chunk, if that is known.
+  static Layout layout_of(const ChunkFormat& format,
+                          std::optional<std::int64_t> encoded_bytes = {});
 
   explicit ChunkedReader(ChunkFormat format);
 
@@ -26,12 +28,8 @@ class ChunkedReader : public ArrayReader {
   void read(const Region& region, std::byte* to, const Index& to_strides,
             std::span<std::byte> scratch) const;
 
-  [[nodiscard]] detail::DeviceDecoding device_decoding() const final {
-    return pipeline_.device_decoding(format_.element_bytes);
-  }
-
-  void decode_on_device(const Region& region, std::byte* to, const Index& to_strides,
-                        std::span<std::byte> scratch, DecodeBatch& batch) const final;
+  [[nodiscard]] bool add_to_batch(const Region& region, std::byte* to, const Index& to_strides,
+                                  std::span<std::byte> scratch, BatchWriter& batch) const final;
 
  protected:
   struct Encoded {
@@ -45,6 +43,13 @@ class ChunkedReader : public ArrayReader {
   /// @param room may take its bytes, once `require_room` has passed their count.
   [[nodiscard]] virtual std::optional<Encoded> get(const Index& position,
                                                    codecs::MutableBytes room) const = 0;
+
+  /// Gets the first of some storage chunks for a device, and as many of the next as come with one
+  /// read. A format overrides this to put them where the batch has room, which saves a copy.
+  [[nodiscard]] virtual std::vector<std::optional<Encoded>> get_for_batch(
+      std::span<const Index> positions, codecs::MutableBytes room, BatchWriter& /*batch*/) const {
+    return {get(positions[0], room)};
+  }
 
   /// Puts a part of a storage chunk in its place. By default it gets and decodes all of that. A
   /// format overrides this if it can read a part of one that has no filters.
@@ -64,6 +69,7 @@ class ChunkedReader : public ArrayReader {
 
   ChunkFormat format_;
   codecs::Pipeline pipeline_;
+  bool suits_devices_;
 };
 
 }  // namespace headrace::io

@@ -26,6 +26,7 @@ ChunkedWriter::ChunkedWriter(const ChunkFormat& format, const Delivery& delivery
       plain_bytes_(format.plain_bytes()),
       storage_chunks_(Box::whole(at_its_longest(delivery.shape)), unit_),
       pipeline_(filters_that_are(false, format), plain_bytes_),
+      checksum_bytes_(filters_that_are(true, format).size() * sizeof(std::uint32_t)),
       checksum_(filters_that_are(true, format), plain_bytes_),
       spool_(delivery.folder.empty() ? nullptr : std::make_unique<detail::Spool>(delivery)),
       put_(std::move(put)) {}
@@ -34,9 +35,7 @@ void ChunkedWriter::write(const ConstBlock& piece, std::span<std::byte> scratch)
   const toolkit::Grid parts(piece.box, unit_, Index::filled(unit_.rank(), 0));
   for (std::int64_t i = 0; i < parts.size(); ++i) {
     const Box part = parts[i];
-    Index position = part.origin;
-    for (int axis = 0; axis < position.rank(); ++axis) position[axis] /= unit_[axis];
-    const std::int64_t number = storage_chunks_.number_of(position);
+    const std::int64_t number = number_at(part.origin);
     if (part == storage_chunks_[number]) {
       encode(number, gathered(piece, part, scratch), scratch);
     } else if (const codecs::Bytes whole = add_to_unfinished(number, piece, part); !whole.empty()) {
@@ -46,6 +45,17 @@ void ChunkedWriter::write(const ConstBlock& piece, std::span<std::byte> scratch)
       unfinished_.erase(number);
     }
   }
+}
+
+void ChunkedWriter::write_encoded(std::span<const EncodedChunk> chunks) {
+  if (!spool_) return put_(chunks);
+  for (const auto& [origin, bytes] : chunks)
+    spool_->append(number_at(origin), bytes.first(bytes.size() - checksum_bytes_));
+}
+
+std::int64_t ChunkedWriter::number_at(Index origin) const {
+  for (int axis = 0; axis < origin.rank(); ++axis) origin[axis] /= unit_[axis];
+  return storage_chunks_.number_of(origin);
 }
 
 void ChunkedWriter::truncate(std::int64_t length) {
@@ -92,7 +102,8 @@ void ChunkedWriter::encode(std::int64_t number, codecs::Bytes plain, std::span<s
 
 void ChunkedWriter::store(std::int64_t number, codecs::Bytes encoded,
                           std::span<std::byte> scratch) const {
-  put_(storage_chunks_[number].origin, checksum_.encode(encoded, scratch));
+  const EncodedChunk chunk{storage_chunks_[number].origin, checksum_.encode(encoded, scratch)};
+  put_({&chunk, 1});
 }
 
 codecs::Bytes ChunkedWriter::gathered(const ConstBlock& piece, const Box& part,

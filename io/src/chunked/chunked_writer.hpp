@@ -20,9 +20,8 @@ namespace headrace::io {
 /// resumed they wait in a spool until `close`, since few formats survive a kill in mid-write.
 class ChunkedWriter {
  public:
-  /// Stores the encoded bytes of the storage chunk that begins at `origin`. Threads call it at
-  /// once.
-  using Put = std::function<void(const Index& origin, codecs::Bytes encoded)>;
+  /// Stores some encoded storage chunks. Threads call it at once.
+  using Put = std::function<void(std::span<const EncodedChunk> chunks)>;
 
   ChunkedWriter(const ChunkFormat& format, const Delivery& delivery, Put put);
 
@@ -30,6 +29,9 @@ class ChunkedWriter {
 
   /// The piece is made of whole storage chunks, cut at the array's edges and where it has grown.
   void write(const ConstBlock& piece, std::span<std::byte> scratch);
+
+  /// Takes storage chunks that have passed all of the filters.
+  void write_encoded(std::span<const EncodedChunk> chunks);
 
   std::string checkpoint(const std::stop_token& stop) { return spool_->checkpoint(stop); }
 
@@ -47,6 +49,8 @@ class ChunkedWriter {
     std::int64_t elements = 0;
   };
 
+  [[nodiscard]] std::int64_t number_at(Index origin) const;
+
   /// @return the storage chunk if it is now whole, and otherwise nothing.
   codecs::Bytes add_to_unfinished(std::int64_t number, const ConstBlock& piece, const Box& part);
   void encode(std::int64_t number, codecs::Bytes plain, std::span<std::byte> scratch);
@@ -61,6 +65,7 @@ class ChunkedWriter {
   std::int64_t plain_bytes_;
   toolkit::Grid storage_chunks_;
   codecs::Pipeline pipeline_;
+  std::size_t checksum_bytes_;
   codecs::Pipeline checksum_;  ///< It is apart, since a spool holds storage chunks without it.
   std::unique_ptr<detail::Spool> spool_;
   Put put_;

@@ -10,6 +10,7 @@
 #include <headrace/units.hpp>
 
 #include "codecs/pipeline.hpp"
+#include "device_codecs/decoding/tasks.hpp"
 
 namespace headrace::io {
 namespace {
@@ -57,6 +58,19 @@ Shape at_its_longest(Shape shape) {
   return shape;
 }
 
+std::optional<device_codecs::Encoding> device_encoding(const Compression& compression,
+                                                       const Shape& storage_chunk, DType dtype) {
+  using Format = device_codecs::Encoding::Format;
+  const std::int64_t bytes = size_of(storage_chunk, dtype);
+  // A level is a request for that level of the CPU's encoder.
+  const bool is_gzip = compression.method == Compression::Method::gzip && !compression.level;
+  if ((!is_gzip && compression.method != Compression::Method::bitshuffle_lz4) || bytes < KiB ||
+      bytes > device_codecs::max_plain_bytes)
+    return std::nullopt;
+  return device_codecs::Encoding(is_gzip ? Format::zlib : Format::bitshuffle_lz4, storage_chunk,
+                                 static_cast<int>(size_of(dtype)));
+}
+
 Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible) {
   const auto& asked = options.storage_chunk;
   const bool grows = is_open_ended(array);
@@ -79,12 +93,14 @@ Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, b
   Shape layers = shape;
   layers[0] = grows && unit[0] > 1 ? 2 * unit[0] : 0;
   for (int axis = 1; axis < unit.rank(); ++axis) layers[axis] = round_up(shape[axis], unit[axis]);
+  const auto encoding = grows ? std::nullopt : device_encoding(options.compression, unit, dtype);
   return {.storage_chunk = unit,
           .decoded_whole = true,
           .host_bytes = size_of(layers, dtype),
           .scratch_bytes =
               codecs::Pipeline::scratch_bytes(bytes) + encoder_bytes(options.compression, bytes),
-          .may_shrink = !asked};
+          .may_shrink = !asked,
+          .device_costs = encoding ? std::optional(encoding->costs()) : std::nullopt};
 }
 
 Shape storage_chunk_for(const Delivery& delivery, const SinkOptions& options, bool is_extendible) {

@@ -5,7 +5,13 @@
 #include <headrace/sink.hpp>
 #include <headrace/sink_options.hpp>
 
+#include "device_codecs/encoding/encoding.hpp"
+
 namespace headrace::io {
+
+/// Returns nothing unless a device can encode such storage chunks.
+std::optional<device_codecs::Encoding> device_encoding(const Compression& compression,
+                                                       const Shape& storage_chunk, DType dtype);
 
 /// Says how an array would be stored: in the storage chunks that are asked for, in those that suit
 /// its compression or its growth, or else contiguously, as a scalar or an empty one always is.

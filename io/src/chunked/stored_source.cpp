@@ -1,49 +1,57 @@
 #include "stored_source.hpp"
 
-#include <algorithm>
-
 #include <headrace/error.hpp>
 
 #include "byte_order.hpp"
 
 namespace headrace::io {
 
+class StoredSource::Decoder final : public DeviceDecoder {
+ public:
+  Decoder(const StoredSource& source, const Block& buffer)
+      : source_(source),
+        buffer_(buffer),
+        batches_(static_cast<int>(size_of(buffer.dtype)), source.big_endian_) {}
+
+  bool upload(const Box& box, Uploader& uploader, std::span<std::byte> scratch) override try {
+    const Region region = source_.selection_.region_of(box);
+    const Index strides = row_major_strides(buffer_.box.shape, size_of(buffer_.dtype));
+    Index stored_strides = Index::filled(region.count.rank(), 0);
+    for (int axis = 0; axis < box.rank(); ++axis)
+      stored_strides[source_.selection_.stored_axis(axis)] = strides[axis];
+    BatchWriter batch(batches_, uploader);
+    if (!source_.reader().add_to_batch(region, buffer_.address_of(box.origin), stored_strides,
+                                       scratch, batch))
+      return false;
+    batch.flush();
+    return true;
+  } catch (const IoError&) {
+    return false;
+  }
+
+  const std::uint32_t* finish(Uploader& uploader) override { return batches_.finish(uploader); }
+  void launch(CudaStream stream) const override { batches_.launch(stream); }
+
+ private:
+  const StoredSource& source_;
+  Block buffer_;
+  device_codecs::BatchList batches_;
+};
+
+Layout StoredSource::layout() const {
+  Layout layout = selection_.layout(reader().layout());
+  // Only the host makes a bool of any byte.
+  if (dtype() == DType::boolean) layout.device_costs.reset();
+  return layout;
+}
+
 void StoredSource::read(const Block& piece, std::span<std::byte> scratch) const {
   reader().read(selection_.region_of(piece.box), piece.data, scratch);
   make_native(piece, big_endian_);
 }
 
-detail::DeviceDecoding StoredSource::device_decoding() const {
-  // Only the host makes a bool of any byte.
-  if (dtype() == DType::boolean) return detail::DeviceDecoding::impossible;
-  return std::max(reader().device_decoding(), big_endian_ ? detail::DeviceDecoding::possible
-                                                          : detail::DeviceDecoding::impossible);
-}
-
-bool StoredSource::decode_on_device(const Block& buffer, const Box& box,
-                                    const detail::DecodeContext& context,
-                                    std::span<std::byte> scratch) const try {
-  DecodeBatch batch(context, static_cast<int>(size_of(dtype())), big_endian_);
-  const Region region = selection_.region_of(box);
-  std::byte* to = buffer.address_of(box.origin);
-  if (reader().device_decoding() != detail::DeviceDecoding::impossible) {
-    const Index strides = row_major_strides(buffer.box.shape, size_of(dtype()));
-    Index stored_strides = Index::filled(region.count.rank(), 0);
-    for (int axis = 0; axis < box.rank(); ++axis)
-      stored_strides[selection_.stored_axis(axis)] = strides[axis];
-    reader().decode_on_device(region, to, stored_strides, scratch, batch);
-  } else {
-    batch.aim({to, toolkit::Runs::between(buffer.box.shape, box.shape, box.shape, dtype()), 0});
-    const std::size_t bytes = size_of(box.shape, dtype());
-    std::byte* room = batch.room_for(bytes);
-    if (!room) return false;
-    reader().read(region, room, scratch);
-    batch.add_elements({room, bytes});
-  }
-  batch.send();
-  return !batch.declined();
-} catch (const IoError&) {
-  return false;
+std::unique_ptr<DeviceDecoder> StoredSource::device_decoder(const Block& buffer) const {
+  return std::make_unique<Decoder>(*this, buffer);
 }
 
 }  // namespace headrace::io

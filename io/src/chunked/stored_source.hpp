@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 
-#include <headrace/detail/device_decoder.hpp>
 #include <headrace/source.hpp>
 
 #include "array_reader.hpp"
@@ -13,26 +12,24 @@ namespace headrace::io {
 
 /// A selection of a stored array, in the host's byte order. A file format derives from it, and
 /// supplies the reader, the metadata and the signature.
-class StoredSource : public Source, public detail::DeviceDecoder {
+class StoredSource : public Source {
  public:
   StoredSource(std::string name, const Selection& selection, DType dtype, bool big_endian)
       : Source(std::move(name), selection.shape(), dtype),
         selection_(selection),
         big_endian_(big_endian) {}
 
-  [[nodiscard]] Layout layout() const final { return selection_.layout(reader().layout()); }
+  [[nodiscard]] Layout layout() const final;
   void read(const Block& piece, std::span<std::byte> scratch) const final;
-
-  [[nodiscard]] detail::DeviceDecoding device_decoding() const final;
-  [[nodiscard]] bool decode_on_device(const Block& buffer, const Box& box,
-                                      const detail::DecodeContext& context,
-                                      std::span<std::byte> scratch) const final;
+  [[nodiscard]] std::unique_ptr<DeviceDecoder> device_decoder(const Block& buffer) const final;
 
  protected:
   [[nodiscard]] const Selection& selection() const { return selection_; }
   [[nodiscard]] virtual const ArrayReader& reader() const = 0;
 
  private:
+  class Decoder;
+
   Selection selection_;
   bool big_endian_;
 };

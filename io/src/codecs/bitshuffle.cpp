@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "device_decoding/decode_batch.hpp"
+#include "device_codecs/decoding/zstd_headers.hpp"
 #include "framing.hpp"
 #include "planes.hpp"
 
@@ -143,28 +143,53 @@ std::int64_t claimed_bytes(Bytes in, Parameters parameters) {
   return static_cast<std::int64_t>(take_big_endian<std::uint64_t>(in));
 }
 
-detail::DeviceDecoding device_decoding(Parameters parameters, std::size_t element_bytes) {
-  const bool suits = parameters.at(2, 0) == element_bytes &&
-                     static_cast<Method>(parameters.at(4, 0)) == Method::lz4;
-  return suits ? detail::DeviceDecoding::complete : detail::DeviceDecoding::impossible;
+bool is_placed_at_once(Method method, std::size_t block_bytes) {
+  return method == Method::lz4 && block_bytes <= device_codecs::BitPlaneBlock::max_bytes;
 }
 
-void pack(Bytes in, std::size_t plain_bytes, Parameters parameters, io::DecodeBatch& batch) {
+std::optional<OnDevice::Speed> speed(Parameters parameters, std::size_t element_bytes) {
+  if (parameters.at(2, 0) != element_bytes) return std::nullopt;
+  const auto method = static_cast<Method>(parameters.at(4, 0));
+  const std::size_t block_bytes = std::max<std::size_t>(parameters.at(3, 0) * element_bytes, 8192);
+  OnDevice::Speed speed{.core = 1e9,
+                        .multiprocessor = 3e9,
+                        .stream = 0.1e9,
+                        .stream_bytes = static_cast<std::int64_t>(block_bytes)};
+  if (method == Method::lz4 && !is_placed_at_once(method, block_bytes)) speed.memory = 1;
+  if (method != Method::zstd) return speed;
+  speed.core = speed.multiprocessor = 0.4e9;
+  speed.memory = 3.5;
+  return speed;
+}
+
+Bytes add_tasks(Bytes in, Parameters parameters, device_codecs::BatchWriter& batch) {
   Settings settings(parameters);
-  if (settings.take_header(in) != plain_bytes) throw_corrupt();
-  batch.preload(in);
-  const auto items = [&](std::size_t bytes) {
-    return static_cast<std::int64_t>(bytes / settings.size);
-  };
+  const Method method = settings.method;
+  const std::size_t plain_bytes = batch.plain_bytes();
+  if ((method != Method::none ? settings.take_header(in) : in.size()) != plain_bytes)
+    throw_corrupt();
+  const bool at_once = is_placed_at_once(method, settings.block_items * settings.size);
   const std::size_t end =
       settings.for_each_block(plain_bytes, [&](std::size_t first, std::size_t bytes) {
+        if (method == Method::none) return;
         const Bytes block = take(in, take_big_endian<std::uint32_t>(in));
-        batch.add_lz4_bit_planes(block, items(first), items(bytes));
+        if (at_once) return batch.add_bit_plane_block(block, first, bytes);
+        if (method == Method::zstd)
+          return device_codecs::zstd::add_frame(batch, block, first, bytes);
+        batch.add(device_codecs::Task::lz4, batch.stream(block, first, bytes));
       });
-  batch.add_elements(take(in, plain_bytes - end), items(end));
+  const std::size_t shuffled = end / settings.size;
+  batch.unshuffle({device_codecs::Shuffle::Planes::bits,
+                   static_cast<int>(std::min(settings.block_items, shuffled)),
+                   static_cast<int>(shuffled)});
+  if (method == Method::none) return in;
+  const Bytes rest = take(in, plain_bytes - end);
+  if (at_once) return rest;
+  batch.add_copy(rest, end);
+  return {};
 }
 
-constexpr OnDevice on_device{device_decoding, pack, false};
+constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
 
 }  // namespace
 

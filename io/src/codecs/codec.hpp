@@ -2,12 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
-#include <headrace/detail/device_decoder.hpp>
-
-namespace headrace::io {
-class DecodeBatch;
+namespace headrace::device_codecs {
+class BatchWriter;
 }
 
 namespace headrace::codecs {
@@ -24,12 +23,27 @@ struct Parameters {
   std::span<const unsigned> values;
 };
 
-/// How a device undoes a filter that was the first to be applied.
+/// How a device undoes a filter.
 struct OnDevice {
-  detail::DeviceDecoding (*device_decoding)(Parameters parameters, std::size_t element_bytes);
-  /// @throws IoError if what frames the data is corrupt.
-  void (*pack)(Bytes in, std::size_t plain_bytes, Parameters parameters, io::DecodeBatch& batch);
-  bool keeps_size;
+  /// A device takes at most one filter of each role, and only in this order of encoding.
+  enum class Role : std::uint8_t { shuffle, compression, checksum };
+
+  /// Rough figures from an H100 and its host. Rates are in decoded bytes a second.
+  struct Speed {
+    double core;
+    double multiprocessor;
+    double stream;  ///< The rate of one stream that has the card to itself.
+    std::int64_t stream_bytes =
+        INT64_MAX;      ///< Streams are no longer, even in a long storage chunk.
+    double memory = 0;  ///< What it takes of a device besides its input, for each decoded byte.
+  };
+
+  Role role;
+  /// Returns nothing for settings that a device cannot take.
+  std::optional<Speed> (*speed)(Parameters parameters, std::size_t element_bytes);
+  /// Adds the tasks that undo it, and returns what is left of the stored bytes for earlier filters.
+  /// @throws IoError if what frames the data is corrupt, or if a device cannot take it after all.
+  Bytes (*add_tasks)(Bytes in, Parameters parameters, device_codecs::BatchWriter& batch);
 };
 
 /// One of HDF5's filters, for any number of threads at once.

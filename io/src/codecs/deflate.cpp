@@ -3,6 +3,7 @@
 
 #include <libdeflate.h>
 
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "framing.hpp"
 
 namespace headrace::codecs {
@@ -33,8 +34,19 @@ Bytes encode(Bytes in, MutableBytes out, Parameters parameters) {
   return out.first(bytes);
 }
 
+std::optional<OnDevice::Speed> speed(Parameters /*parameters*/, std::size_t /*element_bytes*/) {
+  return OnDevice::Speed{.core = 0.5e9, .multiprocessor = 0.8e9, .stream = 0.4e9, .memory = 1};
+}
+
+Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  batch.add(device_codecs::Task::inflate, batch.stream(in, 0, batch.plain_bytes()));
+  return {};
+}
+
+constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
+
 }  // namespace
 
-const Codec deflate{1, "deflate", decode, encode, nullptr};
+const Codec deflate{1, "deflate", decode, encode, nullptr, &on_device};
 
 }  // namespace headrace::codecs

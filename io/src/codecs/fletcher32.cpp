@@ -2,6 +2,7 @@
 
 #include <headrace/toolkit/processors.hpp>
 
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "framing.hpp"
 
 namespace headrace::codecs {
@@ -87,8 +88,21 @@ Bytes encode(Bytes in, MutableBytes out, Parameters /*parameters*/) {
   return result;
 }
 
+std::optional<OnDevice::Speed> speed(Parameters /*parameters*/, std::size_t /*element_bytes*/) {
+  return OnDevice::Speed{.core = 20e9, .multiprocessor = 40e9, .stream = 40e9};
+}
+
+Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  const device_codecs::Stream stream{batch.place_of(in.data()), static_cast<int>(in.size()), 0, 0};
+  const Bytes data = take(in, in.size() - sizeof(std::uint32_t));
+  batch.add(device_codecs::Task::verify_fletcher32, stream);
+  return data;
+}
+
+constexpr OnDevice on_device{OnDevice::Role::checksum, speed, add_tasks};
+
 }  // namespace
 
-const Codec fletcher32{3, "fletcher32", decode, encode, nullptr};
+const Codec fletcher32{3, "fletcher32", decode, encode, nullptr, &on_device};
 
 }  // namespace headrace::codecs

@@ -5,6 +5,7 @@
 
 #include <lz4.h>
 
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "framing.hpp"
 
 namespace headrace::codecs {
@@ -14,19 +15,22 @@ constexpr std::size_t default_block_bytes = 1 << 30;
 
 int as_int(std::size_t bytes) { return static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)); }
 
-Bytes decode(Bytes in, MutableBytes out, Parameters /*parameters*/) {
-  const MutableBytes plain = first_of(out, take_big_endian<std::uint64_t>(in));
+/// Calls `body(stored, first, bytes)` for each block. `in` begins after the plain size.
+template <class Body>
+void for_each_block(Bytes in, std::size_t plain_bytes, const Body& body) {
   const std::size_t block_bytes = take_big_endian<std::uint32_t>(in);
   if (block_bytes == 0) throw_corrupt();
-  for (std::size_t done = 0; done < plain.size(); done += block_bytes) {
-    const MutableBytes block = plain.subspan(done, std::min(block_bytes, plain.size() - done));
-    const Bytes stored = take(in, take_big_endian<std::uint32_t>(in));
-    if (stored.size() == block.size()) {
-      std::ranges::copy(stored, block.begin());
-    } else {
-      decode_lz4_block(stored, block);
-    }
-  }
+  for (std::size_t done = 0; done < plain_bytes; done += block_bytes)
+    body(take(in, take_big_endian<std::uint32_t>(in)), done,
+         std::min(block_bytes, plain_bytes - done));
+}
+
+Bytes decode(Bytes in, MutableBytes out, Parameters /*parameters*/) {
+  const MutableBytes plain = first_of(out, take_big_endian<std::uint64_t>(in));
+  for_each_block(in, plain.size(), [&](Bytes stored, std::size_t first, std::size_t bytes) {
+    if (stored.size() != bytes) return decode_lz4_block(stored, plain.subspan(first, bytes));
+    std::ranges::copy(stored, plain.subspan(first).begin());
+  });
   return plain;
 }
 
@@ -52,6 +56,26 @@ std::int64_t claimed_bytes(Bytes in, Parameters /*parameters*/) {
   return static_cast<std::int64_t>(take_big_endian<std::uint64_t>(in));
 }
 
+std::optional<OnDevice::Speed> speed(Parameters parameters, std::size_t /*element_bytes*/) {
+  const std::int64_t block_bytes = parameters.at(0, 0);
+  return OnDevice::Speed{.core = 1.5e9,
+                         .multiprocessor = 1.5e9,
+                         .stream = 0.6e9,
+                         .stream_bytes = block_bytes > 0 ? block_bytes : INT64_MAX,
+                         .memory = 1};
+}
+
+Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  if (take_big_endian<std::uint64_t>(in) != batch.plain_bytes()) throw_corrupt();
+  for_each_block(in, batch.plain_bytes(), [&](Bytes stored, std::size_t first, std::size_t bytes) {
+    if (stored.size() == bytes) return batch.add_copy(stored, first);
+    batch.add(device_codecs::Task::lz4, batch.stream(stored, first, bytes));
+  });
+  return {};
+}
+
+constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
+
 }  // namespace
 
 void decode_lz4_block(Bytes in, MutableBytes out) {
@@ -69,6 +93,6 @@ Bytes encode_lz4_block(Bytes in, MutableBytes out) {
   return out.first(bytes);
 }
 
-const Codec lz4{32004, "lz4", decode, encode, claimed_bytes};
+const Codec lz4{32004, "lz4", decode, encode, claimed_bytes, &on_device};
 
 }  // namespace headrace::codecs

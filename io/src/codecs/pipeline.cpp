@@ -9,7 +9,7 @@
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 
-#include "device_decoding/decode_batch.hpp"
+#include "device_codecs/decoding/batch_writer.hpp"
 
 namespace headrace::codecs {
 namespace {
@@ -50,8 +50,8 @@ MutableBytes Pipeline::beside(Bytes data, MutableBytes scratch) const {
   return taken ? scratch.subspan(first.size(), first.size()) : first;
 }
 
-Bytes Pipeline::undo(Bytes stored, unsigned skipped, MutableBytes scratch,
-                     std::byte* wanted) const {
+Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch,
+                       std::byte* wanted) const {
   const int last = std::countr_one(skipped);
   Bytes data = stored;
   for (int stage = static_cast<int>(filters_.size()) - 1; stage >= last; --stage) {
@@ -60,29 +60,43 @@ Bytes Pipeline::undo(Bytes stored, unsigned skipped, MutableBytes scratch,
         wanted && stage == last ? MutableBytes(wanted, plain_bytes_) : beside(data, scratch);
     data = apply(&Codec::decode, filters_[stage], data, out);
   }
-  return data;
-}
-
-Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch,
-                       std::byte* wanted) const {
-  const Bytes data = undo(stored, skipped, scratch, wanted);
   if (std::ssize(data) == plain_bytes_) return data;
   throw IoError(fmt::format("it gives {} bytes instead of {}", data.size(), plain_bytes_));
 }
 
-detail::DeviceDecoding Pipeline::device_decoding(std::size_t element_bytes) const {
-  const OnDevice* first = filters_.empty() ? nullptr : find_codec(filters_[0].id)->on_device;
-  return first ? first->device_decoding({filters_[0].parameters}, element_bytes)
-               : detail::DeviceDecoding::impossible;
+std::optional<DeviceCosts> Pipeline::device_costs(std::size_t element_bytes,
+                                                  std::optional<std::int64_t> encoded_bytes) const {
+  if (filters_.empty() || plain_bytes_ > device_codecs::max_plain_bytes) return std::nullopt;
+  const auto bytes = static_cast<double>(plain_bytes_);
+  // Each block of a storage chunk needs a task.
+  double memory = static_cast<double>(encoded_bytes.value_or(plain_bytes_)) + bytes / 32;
+  DeviceCosts costs{.latency_seconds = 100e-6};
+  std::optional<OnDevice::Role> before;
+  for (const Filter& filter : filters_) {
+    const OnDevice* device = find_codec(filter.id)->on_device;
+    if (!device || device->role <= before) return std::nullopt;
+    const std::optional<OnDevice::Speed> speed = device->speed({filter.parameters}, element_bytes);
+    if (!speed) return std::nullopt;
+    before = device->role;
+    memory += bytes * speed->memory;
+    costs.core_seconds += bytes / speed->core;
+    costs.multiprocessor_seconds += bytes / speed->multiprocessor;
+    costs.latency_seconds +=
+        std::min(bytes, static_cast<double>(speed->stream_bytes)) / speed->stream;
+  }
+  costs.device_bytes =
+      static_cast<std::int64_t>(memory) + device_codecs::BatchWriter::overhead_bytes;
+  return costs;
 }
 
-void Pipeline::decode_on_device(Bytes stored, unsigned skipped, MutableBytes scratch,
-                                io::DecodeBatch& batch) const {
-  if ((skipped & 1) != 0) return batch.add_elements(decode(stored, skipped, scratch, nullptr));
-  const OnDevice& first = *find_codec(filters_[0].id)->on_device;
-  std::byte* room = first.keeps_size ? batch.room_for(plain_bytes_) : nullptr;
-  first.pack(undo(stored, skipped | 1, scratch, room), plain_bytes_, {filters_[0].parameters},
-             batch);
+Bytes Pipeline::add_tasks(Bytes stored, unsigned skipped, device_codecs::BatchWriter& batch) const {
+  stored = batch.begin(stored, plain_bytes_);
+  for (int stage = static_cast<int>(filters_.size()) - 1; stage >= 0; --stage) {
+    const Filter& filter = filters_[stage];
+    if ((skipped >> stage & 1) == 0)
+      stored = find_codec(filter.id)->on_device->add_tasks(stored, {filter.parameters}, batch);
+  }
+  return stored;
 }
 
 Bytes Pipeline::encode(Bytes plain, MutableBytes scratch) const {

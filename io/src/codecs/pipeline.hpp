@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <headrace/device_codec.hpp>
+
 #include "codec.hpp"
 
 namespace headrace::codecs {
@@ -32,21 +34,20 @@ class Pipeline {
   [[nodiscard]] Bytes decode(Bytes stored, unsigned skipped, MutableBytes scratch,
                              std::byte* wanted) const;
 
-  /// Whether a device can undo the first filter.
-  [[nodiscard]] detail::DeviceDecoding device_decoding(std::size_t element_bytes) const;
+  /// Returns nothing unless a device can undo all of the filters.
+  /// @param encoded_bytes is the length of the longest storage chunk, if that is known.
+  [[nodiscard]] std::optional<DeviceCosts> device_costs(
+      std::size_t element_bytes, std::optional<std::int64_t> encoded_bytes = {}) const;
 
-  /// Undoes the other filters, and adds the result to the decode batch.
+  /// Begins a storage chunk in the batch, and adds the tasks that decode it.
+  /// @return what `BatchWriter::place` is to be given.
   /// @throws IoError
-  void decode_on_device(Bytes stored, unsigned skipped, MutableBytes scratch,
-                        io::DecodeBatch& batch) const;
+  [[nodiscard]] Bytes add_tasks(Bytes stored, unsigned skipped,
+                                device_codecs::BatchWriter& batch) const;
 
   [[nodiscard]] Bytes encode(Bytes plain, MutableBytes scratch) const;
 
  private:
-  /// `decode`, for a result of any size.
-  [[nodiscard]] Bytes undo(Bytes stored, unsigned skipped, MutableBytes scratch,
-                           std::byte* wanted) const;
-
   /// The half of the scratch that does not hold the data.
   [[nodiscard]] MutableBytes beside(Bytes data, MutableBytes scratch) const;
 

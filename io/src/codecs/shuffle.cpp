@@ -1,6 +1,6 @@
 #include <type_traits>
 
-#include "device_decoding/decode_batch.hpp"
+#include "device_codecs/decoding/batch_writer.hpp"
 #include "framing.hpp"
 #include "planes.hpp"
 
@@ -47,18 +47,19 @@ Bytes transform(Bytes in, MutableBytes out, Parameters parameters) {
   return result;
 }
 
-detail::DeviceDecoding device_decoding(Parameters parameters, std::size_t element_bytes) {
-  return element_bytes > 1 && parameters.at(0, 1) == element_bytes
-             ? detail::DeviceDecoding::faster
-             : detail::DeviceDecoding::impossible;
+std::optional<OnDevice::Speed> speed(Parameters parameters, std::size_t element_bytes) {
+  if (parameters.at(0, 1) != element_bytes) return std::nullopt;
+  return OnDevice::Speed{.core = 3e9, .multiprocessor = 6e9, .stream = 500e9};
 }
 
-void pack(Bytes in, std::size_t plain_bytes, Parameters /*parameters*/, io::DecodeBatch& batch) {
-  if (in.size() != plain_bytes) throw_corrupt();
-  batch.add_byte_planes(in);
+Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  const int count = static_cast<int>(batch.plain_bytes()) / batch.element_bytes();
+  if (batch.element_bytes() > 1)
+    batch.unshuffle({device_codecs::Shuffle::Planes::bytes, count, count});
+  return in;
 }
 
-constexpr OnDevice on_device{device_decoding, pack, true};
+constexpr OnDevice on_device{OnDevice::Role::shuffle, speed, add_tasks};
 
 }  // namespace
 

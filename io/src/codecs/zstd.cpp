@@ -4,6 +4,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "device_codecs/decoding/zstd_headers.hpp"
 #include "framing.hpp"
 
 namespace headrace::codecs {
@@ -37,8 +38,20 @@ std::int64_t claimed_bytes(Bytes in, Parameters /*parameters*/) {
   return static_cast<std::int64_t>(ZSTD_getFrameContentSize(in.data(), in.size()));
 }
 
+/// A frame's literals and its sequences are each decoded into memory before they are used.
+std::optional<OnDevice::Speed> speed(Parameters /*parameters*/, std::size_t /*element_bytes*/) {
+  return OnDevice::Speed{.core = 0.6e9, .multiprocessor = 0.8e9, .stream = 0.6e9, .memory = 3.5};
+}
+
+Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  device_codecs::zstd::add_frame(batch, in, 0, batch.plain_bytes());
+  return {};
+}
+
+constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
+
 }  // namespace
 
-const Codec zstd{32015, "zstd", decode, encode, claimed_bytes};
+const Codec zstd{32015, "zstd", decode, encode, claimed_bytes, &on_device};
 
 }  // namespace headrace::codecs

@@ -14,9 +14,14 @@ namespace toolkit {
 /// The two steps of a scan, for blocks of `factor` elements along its axis.
 struct ScanKernels {
   std::function<void(Chunk&, const Lines&, const ConstBlock& in, const Block& totals)> fold;
-  /// `carries` has what comes before each block, and no data if nothing does.
-  std::function<void(Chunk&, const Lines&, const ConstBlock& in, const ConstBlock& carries,
-                     const Block& out, bool inclusive)>
+
+  struct Spreading {
+    const std::byte* carries;  ///< What comes before each block. It is null if nothing does.
+    std::byte* totals;         ///< If it is not null, it gets what comes before the next block.
+    bool inclusive;
+  };
+  std::function<void(Chunk&, const Lines&, const ConstBlock& in, const Block& out,
+                     const Spreading&)>
       spread;
   RunsOn runs_on;
   Fingerprint fingerprint = by_signature();
@@ -48,10 +53,13 @@ struct SpreadBlock {
     out[element] = inclusive ? next : total;
     return next;
   }
-  HEADRACE_HD void finish(std::int64_t /*block*/, T /*total*/) const {}
+  HEADRACE_HD void finish(std::int64_t block, T total) const {
+    if (totals) totals[block] = total;
+  }
 
   const T* in;
   const T* carries;
+  T* totals;
   T* out;
   bool inclusive;
   T identity;
@@ -67,12 +75,13 @@ ScanKernels scan_kernels(T identity, Combine combine) {
         chunk, lines,
         FoldBlock<T, Combine>{in.view<T>().data(), out.view<T>().data(), identity, combine});
   };
-  const auto spread = [=](Chunk& chunk, const Lines& lines, const ConstBlock& in,
-                          const ConstBlock& carries, const Block& out, bool inclusive) {
+  const auto spread = [=](Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block& out,
+                          const ScanKernels::Spreading& how) {
     walk_windows(
         chunk, lines,
-        SpreadBlock<T, Combine>{in.view<T>().data(), reinterpret_cast<const T*>(carries.data),
-                                out.view<T>().data(), inclusive, identity, combine});
+        SpreadBlock<T, Combine>{in.view<T>().data(), reinterpret_cast<const T*>(how.carries),
+                                reinterpret_cast<T*>(how.totals), out.view<T>().data(),
+                                how.inclusive, identity, combine});
   };
   return {fold, spread, compiled_for};
 }
@@ -83,7 +92,8 @@ ScanKernels scan_kernels(T identity, Combine combine) {
 inline namespace HEADRACE_COMPILER {
 
 /// Combines each element with all that come before it along an axis, in their order. `combine` is
-/// associative. An axis that is too long for a chunk takes a pass more, for the totals of blocks.
+/// associative. One device carries the totals from chunk to chunk. Otherwise an axis that is too
+/// long for a chunk takes a pass more, for the totals of blocks.
 /// @throws UsageError if there is no such axis.
 template <class T, class Combine>
 Array<T> scan(const Array<T>& array, int axis, std::type_identity_t<T> identity, Combine combine) {

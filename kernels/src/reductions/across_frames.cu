@@ -1,4 +1,5 @@
 #include <headrace/for_each.hpp>
+#include <headrace/toolkit/lines.hpp>
 #include <headrace/toolkit/runs.hpp>
 
 #include "across_frames.hpp"
@@ -171,29 +172,100 @@ std::vector<AnyArray> combined(Passes& passes, const std::vector<AnyArray>& part
   return joined;
 }
 
-}  // namespace
+/// Adds the layers of a chunk to the totals of its run.
+template <class Word, int Parts, class Combine>
+struct AddToRun {
+  using Total = Totals<Word, Parts>;
 
-std::vector<AnyArray> across_frames(Passes& passes, const std::vector<AnyArray>& parts,
-                                    Statistic statistic) {
+  [[nodiscard]] HEADRACE_HD Total start(std::int64_t window) const {
+    return begins ? identity : totals[window];
+  }
+
+  [[nodiscard]] HEADRACE_HD Total add(const Total& total, std::int64_t element) const {
+    Total next;
+    for (int i = 0; i < Parts; ++i) next.part[i] = in[i][element];
+    return combine(total, next);
+  }
+
+  HEADRACE_HD void finish(std::int64_t window, const Total& total) const {
+    totals[window] = total;
+    for (int i = 0; i < Parts; ++i) out[i][window] = total.part[i];
+  }
+
+  Total identity;
+  Combine combine;
+  Total* totals;
+  bool begins;
+  const Word* in[Parts] = {};
+  Word* out[Parts] = {};
+};
+
+template <class Word, int Parts, class Combine>
+std::vector<AnyArray> carried(const std::vector<AnyArray>& parts, int axis, std::int64_t runs,
+                              Totals<Word, Parts> identity, Combine combine) {
+  using Total = Totals<Word, Parts>;
+  Shape shape = parts[0].shape();
+  shape[axis] = runs;
+  std::vector<DType> dtypes(Parts);
+  std::ranges::transform(parts, dtypes.begin(), &AnyArray::dtype);
+  return map_blocks_to_many(
+      parts, dtypes,
+      {.name = "totals along axis " + std::to_string(axis),
+       .runs_on = compiled_for,
+       .shape = shape,
+       .scratch = [](const Shape& layer) { return scratch_bytes<Total>(layer.product()); },
+       .carry = Carry{axis, true}},
+      [=](Chunk& chunk, std::span<const ConstBlock> in, std::span<const Block> out) {
+        auto own = for_chunk(chunk, combine);
+        AddToRun<Word, Parts, decltype(own)> walk{
+            identity, own, chunk.scratch<Total>(out[0].box.size()), chunk.begins_run()};
+        for (int i = 0; i < Parts; ++i)
+          std::tie(walk.in[i], walk.out[i]) =
+              std::pair(bits_in<Word>(in[i]), bits_in<Word>(out[i]));
+        const std::int64_t length = in[0].box.shape[axis];
+        toolkit::walk_windows(chunk, toolkit::Lines(in[0].box, out[0].box, axis, length, length),
+                              walk);
+      });
+}
+
+/// Calls `join(identity, combine)` with what adds up the parts of a tally.
+template <class Join>
+std::vector<AnyArray> with_addition(const std::vector<AnyArray>& parts, Statistic statistic,
+                                    const Join& join) {
   const DType dtype = parts[0].dtype();
   if (statistic == Statistic::min || statistic == Statistic::max) {
     return dispatch_width(dtype, [&]<class Key>(Key) {
       const Keys<Key> keys(dtype, Nan::first,
                            statistic == Statistic::min ? Order::descending : Order::ascending);
-      return combined(passes, parts, Totals<Key, 1>{{keys.bits_of(0)}}, KeepHighest<Key>{keys});
+      return join(Totals<Key, 1>{{keys.bits_of(0)}}, KeepHighest<Key>{keys});
     });
   }
   if (parts.size() == 4) {
     return dispatch_sum_type(dtype, [&]<class Number>(Number) {
-      return combined(passes, parts, Totals<std::uint64_t, 4>{}, AddSpreads<Number>{});
+      return join(Totals<std::uint64_t, 4>{}, AddSpreads<Number>{});
     });
   }
-  if (parts.size() == 3) return combined(passes, parts, Totals<double, 3>{}, AddMoments{});
-  if (parts.size() == 2) return combined(passes, parts, Totals<double, 2>{}, AddEach{});
-  if (dtype == DType::float64) return combined(passes, parts, Totals<double, 1>{}, AddEach{});
-  if (dtype == DType::int64)
-    return combined(passes, parts, Totals<std::int64_t, 1>{}, AddIntegers<std::int64_t>{});
-  return combined(passes, parts, Totals<std::uint64_t, 1>{}, AddIntegers<std::uint64_t>{});
+  if (parts.size() == 3) return join(Totals<double, 3>{}, AddMoments{});
+  if (parts.size() == 2) return join(Totals<double, 2>{}, AddEach{});
+  if (dtype == DType::float64) return join(Totals<double, 1>{}, AddEach{});
+  if (dtype == DType::int64) return join(Totals<std::int64_t, 1>{}, AddIntegers<std::int64_t>{});
+  return join(Totals<std::uint64_t, 1>{}, AddIntegers<std::uint64_t>{});
+}
+
+}  // namespace
+
+std::vector<AnyArray> across_frames(Passes& passes, const std::vector<AnyArray>& parts,
+                                    Statistic statistic) {
+  return with_addition(parts, statistic, [&](auto identity, auto combine) {
+    return combined(passes, parts, identity, combine);
+  });
+}
+
+std::vector<AnyArray> across_runs(const std::vector<AnyArray>& parts, Statistic statistic, int axis,
+                                  std::int64_t runs) {
+  return with_addition(parts, statistic, [&](auto identity, auto combine) {
+    return carried(parts, axis, runs, identity, combine);
+  });
 }
 
 }  // namespace headrace::kernels

@@ -12,4 +12,12 @@ namespace headrace::kernels {
 std::vector<AnyArray> across_frames(Passes& passes, const std::vector<AnyArray>& parts,
                                     Statistic statistic);
 
+/// Joins them along an axis into one layer for each of so many runs, with totals that a device
+/// carries from chunk to chunk. The results must be stored.
+std::vector<AnyArray> across_runs(const std::vector<AnyArray>& parts, Statistic statistic, int axis,
+                                  std::int64_t runs);
+
+/// A step along an axis keeps all of that axis in a chunk up to this size, and otherwise carries.
+inline constexpr std::int64_t ample_chunk_bytes = std::int64_t{64} << 20;
+
 }  // namespace headrace::kernels

@@ -34,18 +34,31 @@ __global__ void __launch_bounds__(counting_threads)
   for (int bin = threadIdx.x; bin < shared_bins; bin += counting_threads) shared_counts[bin] = 0;
   __syncthreads();
 
-  // Whole warps take every turn, as matching needs.
-  const std::int64_t stride = std::int64_t{gridDim.x} * counting_threads;
-  for (std::int64_t first = std::int64_t{blockIdx.x} * counting_threads; first < count;
-       first += stride) {
-    const int bin = first + threadIdx.x < count ? bin_of(first + threadIdx.x) : no_bin;
+  const auto add = [&](int bin) {
+    if (__all_sync(~0U, bin == no_bin)) return;
     const unsigned alike = __match_any_sync(~0U, bin);
-    if (bin == no_bin || __ffs(alike) - 1 != threadIdx.x % 32) continue;
+    if (bin == no_bin || __ffs(alike) - 1 != threadIdx.x % 32) return;
     if (shared_bins > 0) {
       atomicAdd(&shared_counts[bin], __popc(alike));
     } else {
       atomicAdd(&counts[bin], __popc(alike));
     }
+  };
+
+  // Whole warps take every turn, as matching needs. A turn has several loads in flight.
+  constexpr int loads = 4;
+  constexpr int tile = loads * counting_threads;
+  for (std::int64_t first = std::int64_t{blockIdx.x} * tile; first < count;
+       first += std::int64_t{gridDim.x} * tile) {
+    int found[loads];
+#pragma unroll
+    for (int i = 0; i < loads; ++i) {
+      const std::int64_t element = first + i * counting_threads + threadIdx.x;
+      const int bin = bin_of(element < count ? element : count - 1);
+      found[i] = element < count ? bin : no_bin;
+    }
+#pragma unroll
+    for (const int bin : found) add(bin);
   }
 
   __syncthreads();

@@ -78,8 +78,52 @@ void join_in_one_pass(Passes& passes, Tally& tally, Statistic statistic,
   tally.parts() = kernels::across_frames(passes, tally.parts(), statistic);
 }
 
-void join_in_passes(Passes& passes, Tally& tally, const std::vector<int>& axes) {
+/// Whether to walk the first of the axes in the order of storage, and carry its totals. Otherwise a
+/// chunk holds all of it, which is better only while that is small, or smaller than the totals.
+bool is_worth_carrying(const Passes& passes, const AnyArray& array, const std::vector<int>& axes) {
+  if (passes.carried_runs() == 0 || axes.empty()) return false;
+  Shape column = passes.grain_of(array);
+  Shape totals = array.shape();
+  for (const int axis : axes)
+    std::tie(column[axis], totals[axis]) = std::pair(array.shape()[axis], 1);
+  const std::int64_t ample = std::max(kernels::ample_chunk_bytes, size_of(totals, DType::float64));
+  return array.shape()[axes[0]] > passes.grain_of(array)[axes[0]] &&
+         size_of(column, array.dtype()) > std::min(2 * passes.chunk_bytes(), ample);
+}
+
+/// The totals are added up by a thread each, so blocks are joined first, and far if they are few.
+Shape factors_before_carrying(const Passes& passes, const AnyArray& array,
+                              const std::vector<int>& axes) {
+  constexpr std::int64_t most_block_bytes = 128 << 20;
+  Shape factors = factors_for(passes, array, axes);
+  Shape layer = passes.grain_of(array);
+  for (const int axis : axes) layer[axis] = std::max(layer[axis], factors[axis]);
+  layer[axes[0]] = 1;
+  const std::int64_t room =
+      std::min(passes.chunk_bytes(), most_block_bytes) / size_of(layer, array.dtype());
+  std::int64_t lines = array.shape().product() / array.shape()[axes[0]];
+  for (const int axis : axes) lines = axis == axes[0] ? lines : ceil_div(lines, factors[axis]);
+  const std::int64_t wanted = std::max(toolkit::max_fold, max_stored_factor / lines);
+  const std::int64_t most =
+      std::min({factors[axes[0]], room, wanted, array.shape()[axes[0]] / passes.carried_runs()});
+  auto factor =
+      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most, 1)));
+  // Blocks that straddled storage chunks would have each of those decoded twice.
+  const std::int64_t depth = passes.grain_of(array)[axes[0]];
+  if (factor <= toolkit::max_fold)
+    factor = depth <= factor ? factor / depth * depth : std::gcd(factor, depth);
+  factors[axes[0]] = factor;
+  return factors;
+}
+
+void join_in_passes(Passes& passes, Tally& tally, const AnyArray& input,
+                    const std::vector<int>& axes) {
   std::vector<std::shared_ptr<const Source>> stored;
+  if (is_worth_carrying(passes, input, axes)) {
+    const Shape factors = factors_before_carrying(passes, input, axes);
+    for (const int axis : axes) join(tally, axis, factors[axis]);
+    stored = tally.carry(passes, axes[0]);
+  }
   while (true) {
     const Shape factors = factors_for(passes, tally.parts()[0], axes);
     for (const int axis : axes) join(tally, axis, factors[axis]);
@@ -94,7 +138,7 @@ AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
                  const std::vector<int>& axes, std::int64_t terms) {
   Tally tally(array, statistic);
   passes.is_live(array) ? join_in_one_pass(passes, tally, statistic, axes)
-                        : join_in_passes(passes, tally, axes);
+                        : join_in_passes(passes, tally, array, axes);
   AnyArray result = std::move(tally).finish(terms);
   for (int dropped = 0; const int axis : axes) result = plane(result, axis - dropped++, 0);
   return result;

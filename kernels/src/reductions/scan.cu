@@ -5,6 +5,7 @@
 #include <headrace/metadata.hpp>
 #include <headrace/scan.hpp>
 
+#include "across_frames.hpp"
 #include "overflow.hpp"
 
 namespace headrace {
@@ -15,6 +16,12 @@ using toolkit::ScanKernels;
 
 /// Totals of blocks this long are too few to matter, and chunks need be no longer.
 constexpr std::int64_t max_stored_factor = 1024;
+
+/// A thread takes a line of a block. A chunk with few lines is cut into blocks to make more, but
+/// the blocks' totals are scanned by one thread for each line.
+std::int64_t most_blocks(std::int64_t lines) {
+  return std::clamp<std::int64_t>((1 << 16) / lines, 1, 4096);
+}
 
 /// Totals of ever longer blocks go up, until one block is left. What comes before each block then
 /// comes down again.
@@ -29,6 +36,9 @@ class Scan {
     const std::int64_t reach =
         std::max(passes_.chunk_bytes() / size_of(grain, array.dtype()), toolkit::max_fold / 2);
     const std::int64_t extent = array.shape()[axis_];
+    const bool is_long =
+        extent > reach || extent * size_of(grain, array.dtype()) > kernels::ample_chunk_bytes;
+    if (is_long && passes_.carried_runs() == 1) return carried(array, inclusive);
     if (extent <= reach) return within(array, inclusive, extent);
     return within(array, inclusive,
                   static_cast<std::int64_t>(
@@ -81,8 +91,49 @@ class Scan {
                                   int input) { return input == 0 ? box : blocks_of(box); }},
         [=, run = kernels_.spread, axis = axis_](Chunk& chunk, std::span<const ConstBlock> in,
                                                  const Block& out) {
-          run(chunk, Lines(out.box, blocks_of(out.box), axis, factor, factor), in[0],
-              in.size() > 1 ? in[1] : ConstBlock{}, out, inclusive);
+          run(chunk, Lines(out.box, blocks_of(out.box), axis, factor, factor), in[0], out,
+              {in.size() > 1 ? in[1].data : nullptr, nullptr, inclusive});
+        });
+  }
+
+  /// Each chunk goes on from the totals that the one before has left in the scratch.
+  [[nodiscard]] AnyArray carried(const AnyArray& array, bool inclusive) const {
+    const auto scratch = [axis = axis_, item = size_of(array.dtype())](const Shape& chunk) {
+      const std::int64_t lines = chunk.product() / chunk[axis];
+      const std::int64_t blocks = most_blocks(lines);
+      return scratch_bytes<std::byte>(lines * item) +
+             scratch_bytes<std::byte>(blocks > 1 ? blocks * lines * item : 0);
+    };
+    return map_blocks(
+        {array}, array.dtype(),
+        {.name = "scan along axis " + std::to_string(axis_),
+         .runs_on = kernels_.runs_on,
+         .scratch = scratch,
+         .carry = Carry{axis_}},
+        [kernels = kernels_, axis = axis_, inclusive](Chunk& chunk, std::span<const ConstBlock> in,
+                                                      const Block& out) {
+          const auto with_layers = [&](std::int64_t layers) {
+            Box box = out.box;
+            box.shape[axis] = layers;
+            return box;
+          };
+          const Box layer = with_layers(1);
+          auto* carried = chunk.scratch<std::byte>(size_of(layer.shape, out.dtype));
+          const std::byte* before = chunk.begins_run() ? nullptr : carried;
+          const std::int64_t length = out.box.shape[axis];
+          const std::int64_t factor = ceil_div(length, most_blocks(layer.size()));
+          const Box blocks = with_layers(ceil_div(length, factor));
+          const Lines lines(out.box, blocks, axis, factor, factor);
+          if (factor == length)
+            return kernels.spread(chunk, lines, in[0], out, {before, carried, inclusive});
+
+          const Block totals{chunk.scratch<std::byte>(size_of(blocks.shape, out.dtype)), out.dtype,
+                             blocks};
+          const std::int64_t count = blocks.shape[axis];
+          kernels.fold(chunk, lines, in[0], totals);
+          kernels.spread(chunk, Lines(blocks, layer, axis, count, count), totals, totals,
+                         {before, carried, false});
+          kernels.spread(chunk, lines, in[0], out, {totals.data, nullptr, inclusive});
         });
   }
 
@@ -111,10 +162,9 @@ AnyArray sums_along(const AnyArray& array, int axis) {
   if constexpr (std::is_integral_v<T>) {
     if (kernels::sum_may_overflow(array.dtype(), array.shape()[axis])) {
       steps.spread = [spread = steps.spread](Chunk& chunk, const Lines& lines, const ConstBlock& in,
-                                             const ConstBlock& carries, const Block& out,
-                                             bool inclusive) {
-        spread(chunk, lines, in, carries, out, inclusive);
-        if (!inclusive) return;
+                                             const Block& out, const ScanKernels::Spreading& how) {
+        spread(chunk, lines, in, out, how);
+        if (!how.inclusive) return;
         for_each(chunk, out.box.size(),
                  FindOverflow<T>{in.view<T>().data(), out.view<T>().data(),
                                  kernels::overflow_reporter(chunk, out)});

@@ -4,6 +4,7 @@
 #include <headrace/cast.hpp>
 #include <headrace/toolkit/lines.hpp>
 
+#include "across_frames.hpp"
 #include "deviations.hpp"
 #include "keys.hpp"
 #include "overflow.hpp"
@@ -276,6 +277,19 @@ void Tally::fold(int axis, std::int64_t factor, std::int64_t length) {
     joined.push_back(step("squares", parts_, DType::float64, sum_squares));
   }
   parts_ = std::move(joined);
+}
+
+std::vector<std::shared_ptr<const Source>> Tally::carry(Passes& passes, int axis) {
+  if (!folded_) fold(axis, 1, shape()[axis]);
+  const std::int64_t runs = std::min(passes.carried_runs(), shape()[axis]);
+  terms_ *= static_cast<long double>(shape()[axis]);
+  const std::vector<AnyArray> totals = across_runs(parts_, statistic_, axis, runs);
+  // Several devices would have to exchange them, which is no faster than going through the host.
+  auto stored = runs == 1 ? passes.store_all_on_devices(totals)
+                          : std::vector<std::shared_ptr<const Source>>();
+  if (stored.empty()) stored = passes.store(totals);
+  parts_ = std::vector<AnyArray>(stored.begin(), stored.end());
+  return stored;
 }
 
 AnyArray Tally::finish(std::int64_t terms) && {

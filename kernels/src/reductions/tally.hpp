@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <headrace/passes.hpp>
 #include <headrace/project.hpp>
 
 namespace headrace::kernels {
@@ -21,6 +22,10 @@ class Tally {
 
   /// Joins `factor` neighbours along an axis, which then has `length`.
   void fold(int axis, std::int64_t factor, std::int64_t length);
+
+  /// Adds a pass that leaves one layer of an axis for each run that the devices take.
+  /// @return the stores that hold the parts.
+  std::vector<std::shared_ptr<const Source>> carry(Passes& passes, int axis);
 
   /// @param terms how many of the input's elements each block holds.
   [[nodiscard]] AnyArray finish(std::int64_t terms) &&;

@@ -47,12 +47,13 @@ constexpr std::int64_t scratch_bytes(std::int64_t count) {
 class Chunk {
  public:
   Chunk(detail::Executor executor, int device, const Box& box, std::span<std::byte> scratch,
-        detail::StepState& state)
+        detail::StepState& state, bool begins_run = true)
       : executor_(std::move(executor)),
         device_(device),
         box_(box),
         scratch_(scratch),
-        state_(&state) {}
+        state_(&state),
+        begins_run_(begins_run) {}
   Chunk(const Chunk&) = delete;
   Chunk& operator=(const Chunk&) = delete;
 
@@ -67,6 +68,9 @@ class Chunk {
   /// The part of the array that this call computes, or reduces.
   [[nodiscard]] const Box& box() const { return box_; }
   [[nodiscard]] const Index& origin() const { return box_.origin; }
+
+  /// It is false if the step has a `Carry`, and its scratch holds what the chunk before has left.
+  [[nodiscard]] bool begins_run() const { return begins_run_; }
 
   /// Uninitialised device memory, which lasts until the work of this call has run.
   /// @throws KernelError past what the step declared.
@@ -120,6 +124,7 @@ class Chunk {
   std::span<std::byte> scratch_;
   std::map<const void*, std::int64_t> ends_;  ///< Where each scratch in use ends, by its start.
   detail::StepState* state_;
+  bool begins_run_;
   detail::StateKeys state_keys_;
 };
 

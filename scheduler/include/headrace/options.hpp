@@ -20,7 +20,7 @@ enum class Exchange : std::uint8_t {
   host,       ///< Through pinned host memory, even within one card.
 };
 
-/// Where the last steps of decoding a file run: bitshuffle with LZ4, unshuffling, byte swapping.
+/// Where the storage chunks of compressed files are decoded.
 enum class Decode : std::uint8_t {
   automatic,  ///< A GPU decodes where that is faster.
   cpu,

@@ -28,13 +28,26 @@ class Passes {
   /// store nothing.
   [[nodiscard]] virtual bool is_live(const AnyArray& array) const = 0;
 
+  /// Into how many runs a step with a `Carry` had best cut its axis, so that all devices have work.
+  /// It is 0 if no step may carry: with a feed, ranks, resuming or unlike devices, or when the job
+  /// is planned again because a later step needs more of a carried result than its own chunk.
+  [[nodiscard]] virtual std::int64_t carried_runs() const = 0;
+
   /// Keeps arrays in host memory or, past that budget, in scratch files. Those of one shape share a
   /// pass. They can be read once that has run, and until the job ends. In a cluster each rank holds
   /// a share, so they can be read only as the inputs of steps.
   virtual std::vector<std::shared_ptr<const Source>> store(const std::vector<AnyArray>& arrays) = 0;
 
-  /// The same, spread over the devices. If they lack the room it adds no pass, and returns null.
-  virtual std::shared_ptr<const Source> store_on_devices(const AnyArray& array) = 0;
+  /// The same for arrays of one shape, spread over the devices. If those lack the room it adds no
+  /// pass, and returns nothing.
+  virtual std::vector<std::shared_ptr<const Source>> store_all_on_devices(
+      const std::vector<AnyArray>& arrays) = 0;
+
+  /// The same for one array. It returns null if the devices lack the room.
+  std::shared_ptr<const Source> store_on_devices(const AnyArray& array) {
+    const std::vector<std::shared_ptr<const Source>> stored = store_all_on_devices({array});
+    return stored.empty() ? nullptr : stored[0];
+  }
 
   /// Frees a stored array as soon as the passes that have been added so far have run.
   virtual void release(const std::shared_ptr<const Source>& stored) = 0;

@@ -30,6 +30,9 @@ struct Plan {
     std::int64_t times = 1;           ///< How often it runs, or 0 if that has no limit.
     bool may_end_early = false;       ///< Whether a test decides that.
     bool live = false;  ///< Whether it runs as frames arrive. `shape` is the most for one time.
+    /// Whether storage chunks cross the link while they are encoded.
+    bool decodes_on_device = false;
+    bool encodes_on_device = false;
   };
 
   std::vector<Pass> passes;

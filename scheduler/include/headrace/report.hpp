@@ -10,11 +10,12 @@
 namespace headrace {
 
 /// `exchange` is any copy between devices' memories, also out of an array that a device holds
-/// itself.
-enum class Stage : std::uint8_t { read, upload, compute, download, write, exchange };
+/// itself. `decode` is a device's decoding. Its encoding counts as `compute`, and the host's coding
+/// as `read` and `write`.
+enum class Stage : std::uint8_t { read, upload, compute, download, write, exchange, decode };
 
-inline constexpr std::array stages{Stage::read,     Stage::upload, Stage::compute,
-                                   Stage::download, Stage::write,  Stage::exchange};
+inline constexpr std::array stages{Stage::read,  Stage::upload,   Stage::compute, Stage::download,
+                                   Stage::write, Stage::exchange, Stage::decode};
 
 std::string to_string(Stage stage);
 
@@ -28,6 +29,9 @@ struct Timing {
   double seconds = 0;
   /// By stage: the time that its threads or devices worked, divided by their number.
   std::array<double, stages.size()> busy_seconds{};
+
+  /// The shortest time that a device took to decode a chunk. More devices would not shorten that.
+  double decode_latency_seconds = 0;
 
   [[nodiscard]] double busy(Stage stage) const {
     return busy_seconds[static_cast<std::size_t>(stage)];

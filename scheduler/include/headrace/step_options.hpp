@@ -31,6 +31,18 @@ inline constexpr RunsOn compiled_for = RunsOn::cpu;
 /// The bytes of scratch that a kernel takes for a chunk of a given shape.
 using ScratchSize = std::function<std::int64_t(const Shape&)>;
 
+/// Has a kernel's scratch keep its contents from one chunk to the next along an axis. The chunks of
+/// a run come in order to one device, and `Chunk::begins_run` marks the first. The scratch's size
+/// must not depend on a chunk's extent along the axis. See `Passes::carried_runs` for when this is
+/// possible.
+struct Carry {
+  int axis;
+  /// Without this, a run is all of the axis. With it, the step's `shape` has one layer along the
+  /// axis for each run, the inputs all have one shape, and the chunks tile those. The kernel writes
+  /// its run's layer each time, the last of which counts. The results must be stored as they are.
+  bool folds = false;
+};
+
 /// How a chunk kernel relates to its arrays.
 struct ChunkOptions {
   /// Stands for the step in plans and errors.
@@ -54,6 +66,7 @@ struct ChunkOptions {
   std::string signature{};
   /// The functions that take a kernel set this themselves.
   std::optional<toolkit::Fingerprint> fingerprint{};
+  std::optional<Carry> carry{};
 };
 
 /// How a reducing chunk kernel runs.

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "execution/worker_context.hpp"
+#include "execution/context/worker_context.hpp"
 #include "planning/job_plan.hpp"
 
 namespace headrace::detail {

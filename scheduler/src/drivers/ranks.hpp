@@ -7,7 +7,7 @@
 #include <headrace/options.hpp>
 #include <headrace/report.hpp>
 
-#include "execution/failure.hpp"
+#include "execution/context/failure.hpp"
 #include "graph/traversal.hpp"
 
 namespace headrace::detail {

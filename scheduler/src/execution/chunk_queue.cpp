@@ -47,13 +47,23 @@ ChunkQueue::ChunkQueue(std::vector<WorkQueue> queues, bool at_home,
   for (WorkQueue& queue : queues) workers_.push_back({std::move(queue)});
 }
 
+void ChunkQueue::keep_runs_whole(std::function<bool(std::int64_t)> begins_run) {
+  begins_run_ = std::move(begins_run);
+  for (auto worker = workers_.begin(), owner = worker; worker != workers_.end(); ++worker) {
+    for (WorkQueue& queue = worker->queue; !queue.empty() && !begins_run_(queue.front());
+         queue.pop_front())
+      owner->queue.push_back(queue.front());
+    if (!worker->queue.empty()) owner = worker;
+  }
+}
+
 std::optional<std::int64_t> ChunkQueue::take(int worker) {
   const std::scoped_lock lock(mutex_);
   WorkerState& state = workers_[worker];
-  state.retired = state.retired || would_finish_last(state);
+  state.retired = state.retired || (!begins_run_ && would_finish_last(state));
   if (state.retired) return std::nullopt;
   if (state.queue.empty()) steal(state);
-  if (state.queue.empty()) take_over(state);
+  if (state.queue.empty() && !begins_run_) take_over(state);
   if (state.queue.empty()) return std::nullopt;
   state.held.push_back(state.queue.front());
   state.queue.pop_front();
@@ -117,7 +127,8 @@ void ChunkQueue::steal(WorkerState& thief) {
     return at_home_ ? 0 : victim.queue.size() / 2;
   };
   WorkerState& victim = *std::ranges::max_element(workers_, {}, loot);
-  const auto stolen = victim.queue.end() - static_cast<std::ptrdiff_t>(loot(victim));
+  auto stolen = victim.queue.end() - static_cast<std::ptrdiff_t>(loot(victim));
+  if (begins_run_) stolen = std::find_if(stolen, victim.queue.end(), begins_run_);
   if (stolen == victim.queue.end()) return;
   thief.queue.assign(stolen, victim.queue.end());
   victim.queue.erase(stolen, victim.queue.end());

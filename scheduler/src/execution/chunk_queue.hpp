@@ -34,6 +34,10 @@ class ChunkQueue {
   ChunkQueue(std::vector<WorkQueue> queues, bool at_home,
              std::function<Clock::time_point()> now = Clock::now);
 
+  /// Comes before any chunk is taken. Each run then goes to one worker, in order, so no worker
+  /// retires and none is dismissed for being slow.
+  void keep_runs_whole(std::function<bool(std::int64_t chunk)> begins_run);
+
   /// A worker that is given nothing asks again after each chunk that it still has to compute.
   std::optional<std::int64_t> take(int worker);
 
@@ -79,6 +83,7 @@ class ChunkQueue {
   void take_over(WorkerState& thief);
 
   bool at_home_;
+  std::function<bool(std::int64_t)> begins_run_;
   std::function<Clock::time_point()> now_;
   Clock::time_point made_ = now_();
   std::mutex mutex_;

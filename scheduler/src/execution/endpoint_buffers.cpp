@@ -20,14 +20,6 @@ EndpointBuffers::Visit::Visit(EndpointBuffers& endpoint_buffers, const Box& box,
                                                            : nullptr),
       scratch_(own_scratch_ ? own_scratch_->bytes : thread_scratch) {}
 
-bool EndpointBuffers::Visit::decode_on_device(const DeviceDecoder& source, const Block& buffer,
-                                              const DecodeContext& context) {
-  // The rest of a storage chunk that is cut waits, decoded, for the box that needs it.
-  const Endpoint& endpoint = owner_.endpoint_;
-  if (endpoint.layout.decoded_whole && endpoint.covering(box_) != box_) return false;
-  return source.decode_on_device(buffer, box_, context, scratch_);
-}
-
 void EndpointBuffers::Visit::read(const Source& source, const Block& piece) {
   if (owner_.ghosts_) return owner_.ghosts_->read(piece, scratch_);
   const Endpoint& endpoint = owner_.endpoint_;

@@ -4,11 +4,9 @@
 #include <deque>
 #include <span>
 
-#include <headrace/detail/device_decoder.hpp>
-
-#include "buffer_cache.hpp"
 #include "ghost_exchange.hpp"
-#include "planning/pass_graph.hpp"
+#include "planning/schedule/pass_graph.hpp"
+#include "storage/buffer_cache.hpp"
 #include "storage/staging.hpp"
 
 namespace headrace::detail {
@@ -22,10 +20,7 @@ class EndpointBuffers {
    public:
     Visit(EndpointBuffers& endpoint_buffers, const Box& box, std::span<std::byte> thread_scratch);
 
-    /// Has a device decode all of the box into its buffer.
-    /// @return false if the box is left to `read`.
-    bool decode_on_device(const DeviceDecoder& source, const Block& buffer,
-                          const DecodeContext& context);
+    [[nodiscard]] std::span<std::byte> scratch() const { return scratch_; }
 
     void read(const Source& source, const Block& piece);
     void write(Sink& sink, const ConstBlock& piece);

@@ -5,7 +5,7 @@
 
 #include <headrace/detail/network.hpp>
 
-#include "planning/pieces.hpp"
+#include "planning/schedule/pieces.hpp"
 
 namespace headrace::detail {
 

@@ -3,9 +3,9 @@
 #include <deque>
 #include <vector>
 
+#include "execution/context/worker_context.hpp"
 #include "planning/pass_plan.hpp"
 #include "storage/store.hpp"
-#include "worker_context.hpp"
 
 namespace headrace::detail {
 

@@ -15,9 +15,11 @@ InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
       pass_buffers_(pass_buffers),
       context_(context),
       chunk_(chunk),
+      begins_run_(plan.begins_run(chunk)),
       slot_(slot),
       schedule_(schedule_chunk(plan.graph, plan.grid[chunk], chunk)),
-      in_stores_(schedule_.buffers.size()) {
+      in_stores_(schedule_.buffers.size()),
+      encoded_(graph_.outputs.size()) {
   Footprint needed = plan.footprint;
   needed.include(schedule_.footprint);
   if (needed.total(1) > plan.footprint.total(1)) {
@@ -26,6 +28,13 @@ InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
   // Among several devices another may take the chunk over, and then both would write there.
   for (std::size_t i = 0; i < graph_.outputs.size() && context.sharers == 1; ++i) {
     if (const Store* store = graph_.outputs[i].held) use_in_place(*store, schedule_.writes[i]);
+  }
+  for (const auto& operation : schedule_.operations) {
+    const auto* encode = std::get_if<Schedule::Encode>(&operation);
+    if (!encode) continue;
+    Sink& sink = *graph_.outputs[encode->output].target.sink;
+    encoded_[encode->output] = {sink.device_encoder(schedule_.buffers[encode->from].box),
+                                encode->to};
   }
 }
 
@@ -42,15 +51,31 @@ void InFlightChunk::start_loads(InFlightChunk* previous) {
           {buffer, kept, previous->block(from), vertex.node->shape, {}});
     }
     if (fresh.empty()) continue;
-    if (resident) {
-      fetch(vertex, buffer, fresh);
-      continue;
-    }
-    transfers_.emplace_back(context_, chunk_, *vertex.node->source(),
-                            pass_buffers_.sources[load.vertex], buffer, fresh);
-    bytes_read_ += size_of(fresh.shape, buffer.dtype);
+    resident ? fetch(vertex, buffer, fresh) : read(load, fresh);
   }
   context_.run.recorder.add_bytes(bytes_read_, 0);
+}
+
+void InFlightChunk::read(const Schedule::Load& load, const Box& box) {
+  const Source& source = *graph_.vertices[load.vertex].node->source();
+  EndpointBuffers& endpoint_buffers = pass_buffers_.sources[load.vertex];
+  const Block buffer = block(load.buffer);
+  bytes_read_ += size_of(box.shape, buffer.dtype);
+  const bool decodes =
+      load.decoding != Schedule::none && context_.device_context.info().multiprocessors > 0;
+  if (auto decoder = decodes ? source.device_decoder(buffer) : nullptr) {
+    const Block area = block(load.decoding);
+    encoded_loads_.emplace_back(context_, chunk_, source, endpoint_buffers, std::move(decoder),
+                                buffer, box, std::span(area.data, area.bytes()));
+  } else {
+    transfers_.emplace_back(context_, chunk_, source, endpoint_buffers, buffer, box);
+  }
+}
+
+void InFlightChunk::finish_transfers() {
+  finish_all(transfers_);
+  finish_all(encoded_loads_);
+  finish_all(encoded_writes_);
 }
 
 void InFlightChunk::compute(const Executor& executor, std::span<StepState> states) const {
@@ -58,6 +83,8 @@ void InFlightChunk::compute(const Executor& executor, std::span<StepState> state
   for (const auto& operation : schedule_.operations) {
     if (const auto* step = std::get_if<Schedule::Call>(&operation)) {
       call(executor, *step, states[step->vertex]);
+    } else if (const auto* output = std::get_if<Schedule::Encode>(&operation)) {
+      encode(executor, *output);
     } else {
       gather(executor, std::get<Schedule::Gather>(operation));
     }
@@ -66,7 +93,7 @@ void InFlightChunk::compute(const Executor& executor, std::span<StepState> state
 }
 
 void InFlightChunk::start_writes() {
-  for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < graph_.outputs.size() && schedule_.has_results; ++i) {
     const PassGraph::Output& output = graph_.outputs[i];
     const Block buffer = block(schedule_.writes[i]);
     if (output.held) {
@@ -74,7 +101,13 @@ void InFlightChunk::start_writes() {
         exchange(Stage::write, *output.held, buffer, buffer.box);
       continue;
     }
-    transfers_.emplace_back(context_, chunk_, *output.target.sink, pass_buffers_.sinks[i], buffer);
+    Sink& sink = *output.target.sink;
+    if (const auto& [encoder, encoded] = encoded_[i]; encoder) {
+      encoded_writes_.emplace_back(context_, chunk_, sink, *encoder, pass_buffers_.sinks[i],
+                                   buffer.box, block(encoded).data);
+    } else {
+      transfers_.emplace_back(context_, chunk_, sink, pass_buffers_.sinks[i], buffer);
+    }
     const bool partial = graph_.vertices[output.vertex].node->partial_bytes() > 0;
     if (!partial) context_.run.recorder.add_bytes(0, buffer.bytes());
   }
@@ -111,6 +144,7 @@ Block InFlightChunk::block(int buffer) const {
   const auto& [area, dtype, box, offset] = schedule_.buffers[buffer];
   if (in_stores_[buffer]) return {in_stores_[buffer], dtype, box};
   if (area == Area::work) return {slot_.work + offset, dtype, box};
+  if (area == Area::carried) return {slot_.carried + offset, dtype, box};
   return {(area == Area::input ? slot_.input : slot_.output) + offset, dtype, box};
 }
 
@@ -118,6 +152,14 @@ void InFlightChunk::gather(const Executor& executor, const Schedule::Gather& gat
   const ConstBlock from = gather.from == Schedule::none ? Block{} : block(gather.from);
   const Shape& shape = graph_.vertices[gather.vertex].node->shape;
   assemble(executor, {block(gather.to), gather.part, from, shape, gather.boundary});
+}
+
+void InFlightChunk::encode(const Executor& executor, const Schedule::Encode& encode) const {
+  const DeviceEncoder* encoder = encoded_[encode.output].encoder;
+  const ProfilerRange range("encode");
+  if (encoder)
+    encoder->encode(executor.stream, block(encode.from), block(encode.work).data,
+                    block(encode.to).data);
 }
 
 void InFlightChunk::call(const Executor& executor, const Schedule::Call& call,
@@ -129,7 +171,8 @@ void InFlightChunk::call(const Executor& executor, const Schedule::Call& call,
   for (int i = 0; i < call.outputs; ++i) outputs[i] = block(call.output + i);
   const Block scratch = block(call.scratch);
   Chunk chunk(executor, context_.device_context.number, call.box,
-              {scratch.data, scratch.data + round_up(scratch.bytes(), chunk_alignment)}, state);
+              {scratch.data, scratch.data + round_up(scratch.bytes(), chunk_alignment)}, state,
+              begins_run_ || !node.kernel()->carry);
   const ProfilerRange range(node.name.c_str());
   executor.errors->begin_step(node.name);
   locate_errors<KernelError>([&] { return node.name; },

@@ -8,6 +8,8 @@
 
 #include <headrace/detail/assembly.hpp>
 
+#include "encoded_load.hpp"
+#include "encoded_write.hpp"
 #include "planning/pass_plan.hpp"
 #include "transfer.hpp"
 
@@ -18,6 +20,7 @@ struct PipelineSlot {
   std::byte* input;
   std::byte* output;
   std::byte* work;
+  std::byte* carried;
 };
 
 /// One chunk on its way through a device.
@@ -39,9 +42,18 @@ class InFlightChunk {
   void start_writes();
 
   /// Waits for the loads or the writes, whichever were started last.
-  void finish_transfers() { finish_all(transfers_); }
+  void finish_transfers();
 
  private:
+  /// What a device encodes for one of the graph's outputs.
+  struct Encoded {
+    DeviceEncoder* encoder = nullptr;
+    int buffer = Schedule::none;
+  };
+
+  /// Fills `box` of a load's buffer from a source that lies off the devices.
+  void read(const Schedule::Load& load, const Box& box);
+
   /// Fills `box` of a buffer from a source that lies on the devices.
   void fetch(const PassGraph::Vertex& vertex, const Block& buffer, const Box& box);
 
@@ -53,19 +65,24 @@ class InFlightChunk {
 
   [[nodiscard]] Block block(int buffer) const;
   void gather(const Executor& executor, const Schedule::Gather& gather) const;
+  void encode(const Executor& executor, const Schedule::Encode& encode) const;
   void call(const Executor& executor, const Schedule::Call& call, StepState& state) const;
 
   const PassGraph& graph_;
   PassBuffers& pass_buffers_;
   const WorkerContext& context_;
   std::int64_t chunk_;
+  bool begins_run_;
   std::int64_t bytes_read_ = 0;
   PipelineSlot slot_;
   Schedule schedule_;
   /// By buffer, for those that lie there rather than in the pipeline slot.
   std::vector<std::byte*> in_stores_;
   std::vector<Assembly> reused_halos_;
+  std::vector<Encoded> encoded_;  ///< Each output has one.
   std::list<Transfer> transfers_;
+  std::list<EncodedLoad> encoded_loads_;
+  std::list<EncodedWrite> encoded_writes_;
 };
 
 }  // namespace headrace::detail

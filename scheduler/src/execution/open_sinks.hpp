@@ -3,7 +3,7 @@
 #include <deque>
 #include <functional>
 
-#include "failure.hpp"
+#include "execution/context/failure.hpp"
 #include "planning/pass_plan.hpp"
 
 namespace headrace::detail {

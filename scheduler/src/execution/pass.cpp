@@ -23,7 +23,8 @@ std::vector<std::int64_t> bytes_at_home(const RunContext& run, const PassPlan& p
           size_of(intersection(part.box, schedule.buffers[buffer].box).shape, store->dtype());
     }
   };
-  for (const auto& [vertex, buffer] : schedule.loads) add(graph.vertices[vertex].held, buffer);
+  for (const auto& [vertex, buffer, decoding] : schedule.loads)
+    add(graph.vertices[vertex].held, buffer);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i)
     add(graph.outputs[i].held, schedule.writes[i]);
   return bytes;
@@ -33,7 +34,7 @@ std::vector<std::int64_t> bytes_at_home(const RunContext& run, const PassPlan& p
 /// devices.
 std::optional<std::vector<ChunkQueue::WorkQueue>> queues_by_home(
     const RunContext& run, const PassPlan& pass, const std::vector<std::int64_t>& chunks) {
-  if (!pass.graph.touches_held()) return std::nullopt;
+  if (!pass.graph.touches_held() || pass.graph.runs) return std::nullopt;
   std::vector<ChunkQueue::WorkQueue> queues(run.job_devices.size());
   for (const std::int64_t chunk : chunks) {
     const std::vector<std::int64_t> bytes = bytes_at_home(run, pass, chunk);
@@ -62,6 +63,8 @@ void run_pass(const RunContext& run, const PassPlan& pass, Ledger& ledger) {
       queue = ChunkQueue::interleaved(queue, pass.pipeline_slots);
   }
   ChunkQueue queue(std::move(queues), homes.has_value());
+  if (pass.graph.runs)
+    queue.keep_runs_whole([&](std::int64_t chunk) { return pass.begins_run(chunk); });
   PassBuffers pass_buffers(pass.graph, run.pool.staging());
   for (const GhostPlan& ghosts : pass.ghosts) {
     pass_buffers.sources[ghosts.vertex].borrow(

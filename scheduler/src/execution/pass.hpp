@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "execution/context/worker_context.hpp"
 #include "ledger.hpp"
 #include "planning/pass_plan.hpp"
-#include "worker_context.hpp"
 
 namespace headrace::detail {
 

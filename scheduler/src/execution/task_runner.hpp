@@ -15,8 +15,8 @@
 #include <cstdint>
 #include <span>
 
+#include "execution/context/worker_context.hpp"
 #include "planning/tasks.hpp"
-#include "worker_context.hpp"
 
 namespace headrace::detail {
 

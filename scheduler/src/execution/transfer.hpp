@@ -8,7 +8,8 @@
 #include <headrace/source.hpp>
 
 #include "endpoint_buffers.hpp"
-#include "worker_context.hpp"
+#include "io_tasks.hpp"
+#include "planning/schedule/pieces.hpp"
 
 namespace headrace::detail {
 
@@ -46,32 +47,14 @@ class Transfer {
   void finish();
 
  private:
-  /// The pieces that one thread moves, one after another.
-  struct IoTask {
-    Box box;
-    std::size_t begin;
-    std::size_t end;
-  };
-
   /// Has the I/O threads call `run(task, thread)` for all of the box.
   template <class Run>
   void start_tasks(const Box& box, const Endpoint* endpoint, Run run);
-
-  /// Whether the device is to share in decoding.
-  [[nodiscard]] bool decodes_on_device(const Endpoint& source) const;
-
-  /// @return false if the visit's box is left to `load`.
-  bool decode_on_device(const DeviceDecoder& source, IoThread& thread,
-                        EndpointBuffers::Visit& visit);
 
   void load(const Source& source, std::size_t piece, IoThread& thread,
             EndpointBuffers::Visit& visit);
   void write(Sink& sink, std::size_t piece, IoThread& thread, EndpointBuffers::Visit& visit);
   void relay(const Placed& to, const Placed& from, std::size_t piece, IoThread& thread);
-
-  template <class Body>
-  void on_host(Stage stage, const std::string& owner, const Box& box, const IoThread& thread,
-               const Body& body) const;
 
   /// Whether an I/O thread can use this part of the buffer as it lies, with no staging buffer.
   [[nodiscard]] bool in_reach(const Box& box) const;
@@ -82,10 +65,14 @@ class Transfer {
   std::vector<Box> pieces_;
   std::vector<IoTask> tasks_;
   std::vector<EventPtr> copies_;  ///< By piece, for those that needed one.
-  IoPool::Batch batch_;
+  IoTasks io_{context_, label_.chunk};
 };
 
 /// Lets the transfers end, and forgets them.
-void finish_all(std::list<Transfer>& transfers);
+template <class Kind>
+void finish_all(std::list<Kind>& transfers) {
+  for (Kind& transfer : transfers) transfer.finish();
+  transfers.clear();
+}
 
 }  // namespace headrace::detail

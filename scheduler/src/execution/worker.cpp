@@ -97,9 +97,9 @@ void Worker::retire_oldest() {
 
 PipelineSlot Worker::next_slot() {
   std::byte* memory = context_.device_context.workspace(plan_.device_bytes());
-  const auto& [input, output, work] = plan_.footprint;
-  std::byte* slot = memory + work + started_++ % plan_.pipeline_slots * (input + output);
-  return {slot, slot + input, memory};
+  const auto& [input, output, work, carried] = plan_.footprint;
+  std::byte* slot = memory + work + carried + started_++ % plan_.pipeline_slots * (input + output);
+  return {slot, slot + input, memory, memory + work};
 }
 
 }  // namespace headrace::detail

@@ -51,6 +51,9 @@ class FillValueSink final : public Sink {
     sink_->write(piece, scratch);
   }
   [[nodiscard]] std::vector<Block> pinned(const Box& box) override { return sink_->pinned(box); }
+  [[nodiscard]] DeviceEncoder* device_encoder(const Box& box) override {
+    return sink_->device_encoder(box);
+  }
   void commit() override { sink_->commit(); }
   [[nodiscard]] std::optional<std::string> signature() const override { return sink_->signature(); }
   [[nodiscard]] bool grows() const override { return sink_->grows(); }

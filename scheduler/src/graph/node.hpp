@@ -37,6 +37,7 @@ struct Kernel {
   std::vector<DType> later_dtypes{};  ///< These are the types of the outputs after the first.
   MultiBlockKernel launch;
   std::int64_t steps = 0;  ///< It counts the steps of an iteration that one launch takes.
+  std::optional<Carry> carry{};
 };
 
 /// Stands for an output of the kernel that is its node's only input. It computes nothing itself.

@@ -64,6 +64,19 @@ toolkit::Fingerprint fingerprint_of(const ChunkOptions& options) {
   return fingerprint;
 }
 
+void require_valid(const Carry& carry, const std::vector<AnyArray>& inputs, Shape shape) {
+  if (carry.axis < 0 || carry.axis >= shape.rank())
+    throw UsageError(
+        fmt::format("there is no axis {} to carry along in {}", carry.axis, to_string(shape)));
+  if (!carry.folds) return;
+  const std::int64_t runs = shape[carry.axis];
+  if (!inputs.empty() && inputs[0].rank() == shape.rank())
+    shape[carry.axis] = inputs[0].shape()[carry.axis];
+  if (inputs.empty() || runs < 1 || runs > shape[carry.axis] ||
+      std::ranges::any_of(inputs, [&](const AnyArray& input) { return input.shape() != shape; }))
+    throw UsageError("the inputs of a fold have its own shape, but no fewer layers along its axis");
+}
+
 /// The default for `ChunkOptions::input_box`.
 struct AlignedBox {
   Shape output_shape;
@@ -92,6 +105,7 @@ detail::Node make_step(const std::vector<AnyArray>& inputs, const std::vector<DT
     throw UsageError("give a halo or an input_box, not both");
   }
   detail::require_boundary_for(inputs, options.boundary);
+  if (options.carry) require_valid(*options.carry, inputs, shape);
   detail::Node node{.name = options.name,
                     .shape = shape,
                     .dtype = dtypes[0],
@@ -109,7 +123,8 @@ detail::Node make_step(const std::vector<AnyArray>& inputs, const std::vector<DT
       .granule = granule,
       .scratch = std::move(options.scratch),
       .later_dtypes = {dtypes.begin() + 1, dtypes.end()},
-      .launch = std::move(kernel)};
+      .launch = std::move(kernel),
+      .carry = options.carry};
   return node;
 } catch (Error& error) {
   error.locate(options.name);

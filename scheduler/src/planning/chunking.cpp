@@ -1,13 +1,13 @@
 #include "chunking.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include <fmt/format.h>
 
 #include <headrace/units.hpp>
 
+#include "alignment.hpp"
 #include "traffic.hpp"
 
 namespace headrace::detail {
@@ -16,63 +16,59 @@ namespace {
 /// Launches, waits and the idle threads at a transfer's end, in the units of `Traffic::cost`.
 constexpr double cost_per_chunk = 4 * MiB;
 
+/// This is for allocating and freeing a GPU's memory.
+constexpr double cost_per_allocated_byte = 0.04;
+
+/// The estimates trust that a storage chunk which is cut is still decoded only once. That takes a
+/// cache, or a copy on the device, and it fails where devices meet.
+constexpr double cutting_penalty = 1.25;
+
 /// A larger array is planned as if it were a succession of arrays of this size. Its chunks, and so
 /// its peak memory, then stop growing with it.
 constexpr double horizon_bytes = 8 * GiB;
 
-/// The layout that chunks are aligned to. Cutting a storage chunk costs most if it is decoded
-/// whole, and more in a sink than in a source.
-Layout leading_layout(const PassGraph& graph, const Shape& grain) {
-  const Endpoint* leader = nullptr;
-  const auto consider = [&](const Endpoint& end) {
-    if (!end.chunked() || end.shape != graph.shape) return;
-    if (!leader || (end.layout.decoded_whole && !leader->layout.decoded_whole)) leader = &end;
-  };
-  for (const PassGraph::Output& output : graph.outputs) consider(output.endpoint);
-  for (const PassGraph::Vertex& vertex : graph.vertices) consider(vertex.endpoint);
-  if (leader && grain.product() == 1) return leader->layout;
-  return {.storage_chunk = grain, .offset = Index::filled(grain.rank(), 0)};
-}
-
-/// A storage chunk's extent halved and doubled any number of times, and the whole axis.
+/// A storage chunk's extent halved and doubled any number of times, and the whole axis. All but the
+/// last are multiples of `least`.
 std::vector<std::int64_t> ladder(std::int64_t extent, std::int64_t unit, std::int64_t least) {
   std::vector<std::int64_t> rungs{std::min(unit, extent)};
-  while (rungs.front() > least) rungs.insert(rungs.begin(), ceil_div(rungs.front(), 2));
+  while (rungs.front() > least)
+    rungs.insert(rungs.begin(), ceil_div(ceil_div(rungs.front(), least), 2) * least);
   while (rungs.back() < extent) rungs.push_back(std::min(2 * rungs.back(), extent));
   return rungs;
 }
 
-}  // namespace
-
-Shape grain_of(const PassGraph& graph) {
-  Shape grain = Shape::filled(graph.shape.rank(), 1);
-  for (const PassGraph::Output& output : graph.outputs) {
-    const Layout& layout = output.endpoint.layout;
-    for (int axis = 0; axis < grain.rank() && layout.decoded_whole; ++axis) {
-      grain[axis] = std::min(std::lcm(grain[axis], layout.storage_chunk[axis]), graph.shape[axis]);
-    }
-  }
-  return grain;
+double launch_cost(const PassGraph& graph) {
+  double cost = 0;
+  for (const PassGraph::Vertex& vertex : graph.vertices)
+    cost += vertex.endpoint.coded_on_device ? vertex.endpoint.cost_per_launch : 0;
+  return cost;
 }
 
+}  // namespace
+
 ChunkingSearch::ChunkingSearch(const PassGraph& graph, Machine machine)
-    : graph_(graph), machine_(std::move(machine)), grain_(grain_of(graph)) {
-  const Layout layout = leading_layout(graph, grain_);
-  offset_ = layout.offset;
-  for (int axis = 0; axis < graph.shape.rank(); ++axis) {
-    ladders_.push_back(ladder(graph.region.shape[axis], layout.storage_chunk[axis], grain_[axis]));
+    : graph_(graph),
+      machine_(std::move(machine)),
+      grain_(grain_of(graph)),
+      largest_(graph.region.shape),
+      leader_(leading_layout(graph)) {
+  if (const auto& runs = graph.runs; runs && runs->count > 1) {
+    const std::int64_t longest = runs->longest_chunk();
+    const std::int64_t unit = leader_.storage_chunk[runs->axis];
+    largest_[runs->axis] = longest < unit ? longest : longest - longest % unit;
   }
+  for (int axis = 0; axis < graph.shape.rank(); ++axis)
+    ladders_.push_back(ladder(largest_[axis], leader_.storage_chunk[axis], grain_[axis]));
 }
 
 Shape ChunkingSearch::aligned(Shape chunk) const {
-  for (int axis = 0; axis < chunk.rank(); ++axis) {
-    chunk[axis] = std::min(round_up(chunk[axis], grain_[axis]), graph_.region.shape[axis]);
-  }
+  for (int axis = 0; axis < chunk.rank(); ++axis)
+    chunk[axis] = std::min(round_up(chunk[axis], grain_[axis]), largest_[axis]);
   return chunk;
 }
 
 Grid ChunkingSearch::grid_of(const Shape& chunk, int sweep) const {
-  Index offset = offset_;
+  Index offset = leader_.offset;
   for (int axis = 0; axis < chunk.rank(); ++axis) {
     if (chunk[axis] == graph_.region.shape[axis]) offset[axis] = -graph_.region.origin[axis];
   }
@@ -107,32 +103,55 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const auto chunks = static_cast<double>(grid.size());
   const int pipeline_slots =
       static_cast<int>(std::min<std::int64_t>(machine_.pipeline_slots, grid.size()));
-  int sweep = -1;
+  const Box box = grid[grid.number_of(middle)];
+  const double share =
+      static_cast<double>(box.size()) / static_cast<double>(graph_.region.shape.product());
+  int sweep = graph_.runs ? graph_.runs->axis : -1;
   double saved = 0;
   for (int axis = middle.rank() - 1; axis >= 0 && pipeline_slots > 1; --axis) {
-    if (grid.counts()[axis] == 1) continue;
+    if (grid.counts()[axis] == 1 || (graph_.runs && axis != sweep)) continue;
     Index after = middle;
     ++after[axis];
     const Schedule next = schedule_of(grid.number_of(after));
     footprint.include(next.footprint);
-    const double followers = chunks - chunks / static_cast<double>(grid.counts()[axis]);
+    // Chunks at the edges may be slivers, so all are counted by their share of the region.
+    const double followers = (1 - static_cast<double>(box.shape[axis]) /
+                                      static_cast<double>(graph_.region.shape[axis])) /
+                             share;
     const double saving = followers * (cost_of(next, nullptr) - cost_of(next, &typical));
     if (saving > saved) std::tie(sweep, saved) = std::pair(axis, saving);
   }
 
-  const double share = static_cast<double>(grid[grid.number_of(middle)].size()) /
-                       static_cast<double>(graph_.region.shape.product());
   const Traffic traffic = traffic_of(typical, nullptr);
+  // Of the chunks that share a storage chunk on a device, the sample may be one that decodes
+  // nothing.
+  if (traffic.read_encoded > 0 && cuts_leader(chunk)) saved = 0;
   const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
   // The floor keeps a job that moves nothing from taking all of the memory.
-  const double exposed =
-      std::clamp(traffic.transfer_cost(machine_.gpu) / share - saved, work / 16, work);
+  const double exposed = std::max(traffic.transfer_cost() / share, work / 16);
   // Nothing overlaps the first chunk's load or the last one's store, and devices end a chunk apart.
   const double horizons =
       std::max(1.0, static_cast<double>(graph_.array_bytes()) * graph_.fraction() / horizon_bytes);
-  const double idle = (exposed + work * (machine_.devices - 1)) * share * horizons;
-  return {grid_of(chunk, sweep), pipeline_slots, footprint.total(pipeline_slots),
-          work + idle + chunks * cost_per_chunk};
+  const double chunks_at_once = graph_.runs ? static_cast<double>(grid.counts()[sweep]) /
+                                                  static_cast<double>(graph_.runs->count)
+                                            : 1;
+  const double idle =
+      (exposed * horizons + work * (machine_.devices - 1) * std::max(horizons, chunks_at_once)) *
+      share;
+  const std::int64_t bytes = footprint.total(pipeline_slots);
+  const double allocating =
+      machine_.gpu ? static_cast<double>(bytes) * horizons * cost_per_allocated_byte : 0;
+  const double cost = work + idle + allocating + chunks * cost_per_chunk;
+  return {grid_of(chunk, sweep), pipeline_slots, bytes,
+          cuts_leader(chunk) ? cutting_penalty * cost : cost, launch_cost(graph_) / share};
+}
+
+bool ChunkingSearch::cuts_leader(const Shape& chunk) const {
+  for (int axis = 0; axis < chunk.rank() && leader_.decoded_whole; ++axis) {
+    if (chunk[axis] < graph_.region.shape[axis] && chunk[axis] % leader_.storage_chunk[axis] != 0)
+      return true;
+  }
+  return false;
 }
 
 Shape ChunkingSearch::resized(Shape chunk, int axis, int rungs) const {
@@ -143,7 +162,7 @@ Shape ChunkingSearch::resized(Shape chunk, int axis, int rungs) const {
 }
 
 std::vector<Chunking> ChunkingSearch::descend() const {
-  std::vector<Chunking> path{judge(graph_.region.shape)};
+  std::vector<Chunking> path{judge(largest_)};
   while (true) {
     const Shape chunk = path.back().grid.cell();
     std::optional<Chunking> best;
@@ -179,8 +198,22 @@ std::vector<Chunking> ChunkingSearch::neighbours(const Shape& chunk) const {
   return found;
 }
 
+std::vector<Chunking> ChunkingSearch::in_storage_order() const {
+  std::vector<Chunking> path;
+  Shape chunk = largest_;
+  for (int axis = 0; axis < chunk.rank(); ++axis) {
+    while (chunk[axis] > leader_.storage_chunk[axis]) {
+      const Shape smaller = resized(chunk, axis, -1);
+      if (smaller == chunk || grid_of(smaller).size() > max_chunks) return path;
+      path.push_back(judge(chunk = smaller));
+    }
+  }
+  return path;
+}
+
 std::vector<Chunking> ChunkingSearch::candidates() const {
   std::vector<Chunking> found = descend();
+  std::ranges::copy(in_storage_order(), std::back_inserter(found));
   const auto order = [&](const Chunking& chunking) {
     return std::pair(chunking.bytes > machine_.budget, chunking.cost);
   };

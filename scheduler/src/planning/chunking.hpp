@@ -4,9 +4,10 @@
 #include <stop_token>
 #include <vector>
 
+#include <headrace/options.hpp>
 #include <headrace/toolkit/grid.hpp>
 
-#include "schedule.hpp"
+#include "planning/schedule/schedule.hpp"
 
 namespace headrace::detail {
 
@@ -22,6 +23,10 @@ struct Machine {
   std::int64_t held = 0;        ///< What stores have taken of that one's budget.
   std::string limiting_card{};  ///< It names that one, if its free memory is what sets the budget.
   std::stop_token stop{};
+  int multiprocessors = 0;  ///< Those of one device. With none, the host does all the coding.
+  int cores = 1;            ///< Those that the I/O threads can use.
+  bool alike = true;        ///< Whether the devices are all GPUs, or all not.
+  Decode decode = Decode::automatic;
 };
 
 /// A way to cut a pass into chunks, judged by a few of them.
@@ -30,10 +35,8 @@ struct Chunking {
   int pipeline_slots;
   std::int64_t bytes;  ///< What the sampled chunks take on a device. Another may need more.
   double cost;
+  double launches = 0;  ///< The part of the cost that is the latency of decoding on the device.
 };
-
-/// The smallest chunk that cuts no storage chunk which a sink takes whole.
-Shape grain_of(const PassGraph& graph);
 
 /// The chunk shapes that are worth trying for a graph, whose region must not be empty.
 class ChunkingSearch {
@@ -54,14 +57,19 @@ class ChunkingSearch {
   [[nodiscard]] std::vector<Chunking> candidates() const;
 
  private:
+  [[nodiscard]] bool cuts_leader(const Shape& chunk) const;
   [[nodiscard]] Shape resized(Shape chunk, int axis, int rungs) const;
   [[nodiscard]] std::vector<Chunking> descend() const;
   [[nodiscard]] std::vector<Chunking> neighbours(const Shape& chunk) const;
 
+  /// Ever smaller chunks that are each one run of storage chunks. The descent may pass these by.
+  [[nodiscard]] std::vector<Chunking> in_storage_order() const;
+
   const PassGraph& graph_;
   Machine machine_;
   Shape grain_;  ///< What the extents of all chunks are multiples of.
-  Index offset_;
+  Shape largest_;
+  Layout leader_;
   std::vector<std::vector<std::int64_t>> ladders_;  ///< The extents to try on each axis, rising.
 };
 

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "graph/feed_source.hpp"
-#include "schedule.hpp"
+#include "planning/schedule/schedule.hpp"
 
 namespace headrace::detail {
 
@@ -52,7 +52,7 @@ Box FrameNeeds::region(std::int64_t begin, std::int64_t end) const {
 FrameNeeds::Frames FrameNeeds::needed_by(std::int64_t begin, std::int64_t end) const {
   Frames frames{graph_.feed->shape()[0], 0};
   const Schedule schedule = schedule_chunk(graph_, region(begin, end), 0);
-  for (const auto& [vertex, buffer] : schedule.loads) {
+  for (const auto& [vertex, buffer, decoding] : schedule.loads) {
     if (graph_.vertices[vertex].node->source().get() != graph_.feed) continue;
     const Box& box = schedule.buffers[buffer].box;
     frames = {std::min(frames.begin, box.origin[0]), std::max(frames.end, box.end(0))};

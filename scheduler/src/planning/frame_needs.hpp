@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "pass_graph.hpp"
+#include "planning/schedule/pass_graph.hpp"
 
 namespace headrace::detail {
 

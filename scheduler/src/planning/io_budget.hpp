@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "pass_graph.hpp"
+#include "planning/schedule/pass_graph.hpp"
 #include "storage/staging.hpp"
 
 namespace headrace::detail {

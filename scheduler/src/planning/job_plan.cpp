@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "lowering.hpp"
+#include "storage/store_endpoints.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -46,6 +47,30 @@ std::vector<PlanStrategy> strategies_for(const std::vector<Target>& targets,
   return strategies;
 }
 
+/// These come before the others, for a job that has a step or a reduction in passes.
+std::vector<PlanStrategy> ambitious_strategies(const std::vector<Target>& targets,
+                                               const std::vector<const Node*>& nodes) {
+  const auto is_in_passes = [](const Node* node) {
+    return std::holds_alternative<InPasses>(node->operation);
+  };
+  const auto expands = [](const Target& target) { return target.expand != nullptr; };
+  if (std::ranges::none_of(nodes, is_in_passes) && std::ranges::none_of(targets, expands))
+    return {};
+  // An iteration's state and an array that persists have the first claim to the devices.
+  const bool keeps =
+      std::ranges::none_of(nodes, &Node::iteration) &&
+      std::ranges::none_of(targets, [](const Target& target) { return target.keep != nullptr; });
+  PlanStrategy strategy{.resident = true,
+                        .max_depth = max_temporal_block_steps,
+                        .storage_chunk_halvings = 0,
+                        .carries = true,
+                        .keeps_sources = keeps};
+  std::vector strategies{strategy};
+  strategy.carries = false;
+  if (keeps) strategies.push_back(strategy);
+  return strategies;
+}
+
 std::string advice_for(const Node& step) {
   if (step.runs_on == RunsOn::gpu) return "a GPU";
   return "the CPU (to run on GPUs, compile it with nvcc, in a .cu file)";
@@ -81,6 +106,33 @@ bool touches_stores_on_devices(const JobPlan& plan) {
   return found;
 }
 
+/// Returns the job's own files that its passes would read, or decode, about twice or more. To see
+/// those passes, it lowers the job without choosing any chunks.
+Sources read_repeatedly(PlanBuilder builder, const std::vector<Target>& targets) {
+  builder.sketches = true;
+  JobPlan sketch;
+  lower_job(builder, targets, sketch);
+  std::map<const Source*, double> readings;
+  const auto count = [&](const PassPlan& pass, const Repetition& /*repetition*/) {
+    if (pass.graph.region.empty()) return;
+    const Schedule all = schedule_chunk(pass.graph, pass.graph.region, 0);
+    for (const Schedule::Load& load : all.loads) {
+      const Node& node = *pass.graph.vertices[load.vertex].node;
+      readings[node.source().get()] += static_cast<double>(all.buffers[load.buffer].box.size()) /
+                                       static_cast<double>(node.shape.product());
+    }
+  };
+  sketch.for_each_preparing_pass(count);
+  for (const PassPlan& pass : sketch.results) count(pass, {});
+  Sources sources;
+  for (const Node* node : nodes_of(targets)) {
+    const std::shared_ptr<const Source> source = node->source();
+    if (!source || source->layout().in_memory || store_behind(*source)) continue;
+    if (std::exchange(readings[source.get()], 0) > 1.9) sources.push_back(source);
+  }
+  return sources;
+}
+
 }  // namespace
 
 JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
@@ -92,24 +144,37 @@ JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
   // A rank that has failed so far must not be taken for one whose first attempt has.
   resources.cluster.gather();
 
-  const std::vector<PlanStrategy> strategies = strategies_for(targets, nodes, earlier);
-  for (std::size_t attempt = 0;; ++attempt) {
+  const auto attempt = [&](const PlanStrategy& strategy) {
+    PlanBuilder builder{budget, options, strategy, earlier};
+    const int halvings = strategy.storage_chunk_halvings;
+    builder.budget.shrink_storage_chunks(halvings);
+    if (halvings > 0) builder.choices[0].storage_chunk_halvings = halvings;
+    if (strategy.keeps_sources) builder.read_again = read_repeatedly(builder, targets);
+    JobPlan plan;
+    resources.cluster.together([&] { lower_job(builder, targets, plan); });
+    plan.job_devices = job_devices;
+    plan.untested_steps = builder.untested_steps;
+    plan.device_budget = budget.device_budget();
+    plan.peak = builder.budget.peak();
+    plan.exchanges = touches_stores_on_devices(plan);
+    if (!builder.has_rechunk_passes) plan.choices = builder.choices;
+    return plan;
+  };
+  // Ranks, journals and feeds each need the same passes whatever the devices have room for.
+  const bool is_free = !options.resume && resources.cluster.size() == 1 &&
+                       std::ranges::none_of(targets, [](const Target& target) {
+                         return feed_of(target.node) != nullptr;
+                       });
+  std::vector<PlanStrategy> strategies =
+      is_free ? ambitious_strategies(targets, nodes) : std::vector<PlanStrategy>();
+  std::ranges::copy(strategies_for(targets, nodes, earlier), std::back_inserter(strategies));
+  for (std::size_t number = 0;; ++number) {
     try {
-      PlanBuilder builder{budget, options, strategies.at(attempt), earlier};
-      const int halvings = builder.strategy.storage_chunk_halvings;
-      builder.budget.shrink_storage_chunks(halvings);
-      if (halvings > 0) builder.choices[0].storage_chunk_halvings = halvings;
-      JobPlan plan;
-      resources.cluster.together([&] { lower_job(builder, targets, plan); });
-      plan.job_devices = job_devices;
-      plan.untested_steps = builder.untested_steps;
-      plan.device_budget = budget.device_budget();
-      plan.peak = builder.budget.peak();
-      plan.exchanges = touches_stores_on_devices(plan);
-      if (!builder.has_rechunk_passes) plan.choices = builder.choices;
-      return plan;
+      return attempt(strategies.at(number));
     } catch (const BudgetError&) {
-      if (attempt + 1 == strategies.size()) throw;
+      if (number + 1 == strategies.size()) throw;
+    } catch (const CannotCarry&) {
+      if (!strategies[number].carries) throw;
     }
   }
 }

@@ -20,17 +20,19 @@ void require_not_live(const NodePtr& array) {
   if (const FeedSource* feed = feed_of(array)) refuse_second_pass(*feed);
 }
 
-std::optional<Site> site_on_devices(const PlanBuilder& builder, const Node& array) {
+/// @param item_bytes of one element of all the arrays of this shape that are to lie there.
+std::optional<Site> site_on_devices(const PlanBuilder& builder, const Shape& shape,
+                                    std::int64_t item_bytes) {
   if (!builder.strategy.resident) return std::nullopt;
-  const std::optional<MemoryBudget::Spread> spread = builder.budget.spread(
-      array.shape, Index::filled(array.shape.rank(), 0), size_of(array.dtype));
+  const std::optional<MemoryBudget::Spread> spread =
+      builder.budget.spread(shape, Index::filled(shape.rank(), 0), item_bytes);
   return spread ? std::optional(Site{Site::Place::devices, spread->split}) : std::nullopt;
 }
 
 std::shared_ptr<Store> store_to_persist(PlanBuilder& builder, const Node& array) {
   if (builder.budget.cluster().size() > 1) throw UsageError("an array cannot persist across ranks");
   const Site site =
-      site_on_devices(builder, array)
+      site_on_devices(builder, array.shape, size_of(array.dtype))
           .value_or(builder.budget.site_off_devices(array.shape, size_of(array.dtype)));
   const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
   builder.allocate(store);
@@ -42,12 +44,18 @@ class Lowering final : public Passes {
   explicit Lowering(PlanBuilder& builder) : builder_(builder) {}
 
   void finish(std::vector<Target> targets, JobPlan& plan) && {
+    for (const auto& source : builder_.read_again) {
+      // The CPU's memory is the host's, where the page cache already has what needs no decoding.
+      if (builder_.machine().multiprocessors > 0 || source->layout().decoded_whole)
+        kept_.emplace_back(source, nullptr);
+    }
     lower(targets);
     for (Target& target : targets) {
       if (!target.keep) continue;
       require_not_live(target.node);
       target.sink = sink_into(store_to_persist(builder_, *target.node), target.keep);
     }
+    use_copies(targets, false);
     const auto copies = plan_rechunk_passes(builder_, targets);
     plan.results = builder_.plan_chosen_passes(targets);
     plan.preparation = std::exchange(builder_.tasks, {});
@@ -88,11 +96,15 @@ class Lowering final : public Passes {
     return feed_of(array.node()) != nullptr;
   }
 
+  /// With several runs each, fast devices can take over from slow ones.
+  [[nodiscard]] std::int64_t carried_runs() const override {
+    const Machine machine = builder_.machine();
+    if (!builder_.strategy.carries || !builder_.runs_passes_whole() || !machine.alike) return 0;
+    return machine.devices == 1 ? 1 : 2 * machine.devices;
+  }
+
   std::vector<std::shared_ptr<const Source>> store(const std::vector<AnyArray>& arrays) override {
-    std::vector<Target> targets(arrays.size());
-    std::ranges::transform(arrays, targets.begin(),
-                           [](const AnyArray& array) { return Target{array.node(), nullptr}; });
-    lower(targets);
+    std::vector<Target> targets = targets_for(arrays);
     std::vector<std::shared_ptr<const Source>> sources;
     for (Target& target : targets) {
       Site site = builder_.budget.site_off_devices(target.node->shape, size_of(target.node->dtype));
@@ -104,14 +116,21 @@ class Lowering final : public Passes {
     return sources;
   }
 
-  std::shared_ptr<const Source> store_on_devices(const AnyArray& array) override {
-    std::vector<Target> targets{{array.node(), nullptr}};
-    lower(targets);
-    const std::optional<Site> site = site_on_devices(builder_, *targets[0].node);
-    if (!site) return nullptr;
-    auto source = open(targets[0], *site);
+  Sources store_all_on_devices(const std::vector<AnyArray>& arrays) override {
+    std::vector<Target> targets = targets_for(arrays);
+    std::int64_t item_bytes = 0;
+    for (const AnyArray& array : arrays) {
+      if (array.shape() != arrays[0].shape())
+        throw UsageError("arrays that are stored on the devices together have one shape");
+      item_bytes += size_of(array.dtype());
+    }
+    const std::optional<Site> site =
+        arrays.empty() ? std::nullopt : site_on_devices(builder_, arrays[0].shape(), item_bytes);
+    if (!site) return {};
+    Sources sources;
+    for (Target& target : targets) sources.push_back(open(target, *site));
     add_passes(std::move(targets));
-    return source;
+    return sources;
   }
 
   void release(const std::shared_ptr<const Source>& stored) override {
@@ -127,6 +146,43 @@ class Lowering final : public Passes {
     add_passes(std::move(targets));
   }
 
+  std::vector<Target> targets_for(const std::vector<AnyArray>& arrays) {
+    std::vector<Target> targets(arrays.size());
+    std::ranges::transform(arrays, targets.begin(),
+                           [](const AnyArray& array) { return Target{array.node(), nullptr}; });
+    lower(targets);
+    return targets;
+  }
+
+  /// Has the targets take each source that is to be kept from its copy on the devices. The first
+  /// pass to read the source makes that copy along the way, if its chunks tile the source.
+  void use_copies(std::vector<Target>& targets, bool may_join) {
+    for (auto& [source, copy] : kept_) {
+      Replacements replacements;
+      for (const Node* node : nodes_of(targets)) {
+        if (node->source() == source) replacements[node] = copy;
+      }
+      const auto site = copy || replacements.empty()
+                            ? std::nullopt
+                            : site_on_devices(builder_, source->shape(), size_of(source->dtype()));
+      if (site) {
+        std::erase(builder_.read_again, source);
+        Target copying{AnyArray(source).node(), nullptr};
+        copy = AnyArray(open(copying, *site)).node();
+        if (may_join && std::ranges::all_of(targets, [&](const Target& target) {
+              return target.node->shape == copy->shape;
+            })) {
+          targets.push_back(copying);
+          continue;
+        }
+        append(builder_.tasks, builder_.plan_passes({copying}));
+      }
+      if (!copy) continue;
+      for (auto& replacement : replacements) replacement.second = copy;
+      for (Target& target : targets) target.node = rewritten(target.node, replacements);
+    }
+  }
+
   /// Makes a store the target's sink, and returns it as a source.
   std::shared_ptr<const Source> open(Target& target, const Site& site) {
     require_not_live(target.node);
@@ -138,6 +194,7 @@ class Lowering final : public Passes {
   }
 
   void add_passes(std::vector<Target> targets) {
+    use_copies(targets, true);
     const auto copies = plan_rechunk_passes(builder_, targets);
     append(builder_.tasks, builder_.plan_chosen_passes(targets));
     for (const auto& store : copies) builder_.free(store);
@@ -176,6 +233,8 @@ class Lowering final : public Passes {
   }
 
   PlanBuilder& builder_;
+  /// The sources that several passes read, each with its copy on the devices once there is one.
+  std::vector<std::pair<std::shared_ptr<const Source>, NodePtr>> kept_;
   Replacements replacements_;
   std::vector<NodePtr> roots_;  ///< Keeps every node alive whose address is among the replacements.
   std::map<std::shared_ptr<const Source>, std::shared_ptr<Store>> stored_;

@@ -157,12 +157,21 @@ Machine MemoryBudget::machine(int pipeline_slots) const {
       std::ranges::min(job_devices_, {}, [&](int device) { return left_on(device); });
   const DeviceInfo& info = resources_.devices[fullest]->info();
   const bool card_limits = info.staged && budgets_[fullest] != resources_.device_budget;
+  const DeviceInfo& holder = resources_.devices[holders_[0]]->info();
+  const Staging& staging = resources_.staging;
+  const auto is_like_holder = [&](int device) {
+    return resources_.devices[device]->info().staged == holder.staged;
+  };
   return {.budget = left_on(fullest),
           .devices = static_cast<int>(job_devices_.size()),
           .pipeline_slots = pipeline_slots,
-          .gpu = resources_.devices[holders_[0]]->info().gpu,
+          .gpu = holder.gpu,
           .held = taken_.devices[fullest],
-          .limiting_card = card_limits ? info.card : ""};
+          .limiting_card = card_limits ? info.card : "",
+          .multiprocessors = staging.pinned ? holder.multiprocessors : 0,
+          .cores = std::min(staging.threads, staging.cores),
+          .alike = std::ranges::all_of(job_devices_, is_like_holder),
+          .decode = resources_.decode};
 }
 
 std::vector<PassGraph> MemoryBudget::graphs(const std::vector<Target>& targets) const {

@@ -1,11 +1,14 @@
 #include "pass_plan.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include <fmt/format.h>
 
 #include <headrace/units.hpp>
 
+#include "amplification.hpp"
+#include "coding.hpp"
 #include "io_budget.hpp"
 
 namespace headrace::detail {
@@ -39,7 +42,7 @@ PassPlan walk(const PassGraph& graph, const Chunking& chunking, const Machine& m
     Schedule schedule = schedule_chunk(graph, plan.grid[chunk], chunk);
     plan.footprint.include(schedule.footprint);
     plan.traffic.add(graph, schedule, plan.pipeline_slots > 1 ? &previous : nullptr);
-    for (const auto& [vertex, buffer] : schedule.loads) {
+    for (const auto& [vertex, buffer, decoding] : schedule.loads) {
       graph.vertices[vertex].node->source()->require(schedule.buffers[buffer].box);
       const std::int64_t cut = graph.vertices[vertex].endpoint.cut_by(schedule.buffers[buffer].box);
       most_cut[vertex] = std::max(most_cut[vertex], cut);
@@ -58,13 +61,75 @@ PassPlan walk(const PassGraph& graph, const Chunking& chunking, const Machine& m
   return plan;
 }
 
-std::vector<Chunking> cheapest_first(const PassGraph& graph, const Machine& machine,
-                                     const std::optional<Shape>& chunk_shape) {
-  const ChunkingSearch search(graph, machine);
-  if (chunk_shape) return {search.judge(search.aligned(checked_chunk(*chunk_shape, graph.shape)))};
-  std::vector<Chunking> candidates = search.candidates();
-  std::ranges::sort(candidates, {}, &Chunking::cost);
-  return candidates;
+/// Gives the chunkings that may be chosen.
+using Judge = std::function<std::vector<Chunking>(const ChunkingSearch&)>;
+
+/// A graph whose coding is placed, with its chunkings from the cheapest to the dearest.
+struct Option {
+  Option(PassGraph coded, const Machine& machine, const Judge& judge) : graph(std::move(coded)) {
+    candidates = judge(ChunkingSearch(graph, machine));
+    std::ranges::sort(candidates, {}, &Chunking::cost);
+    const auto fits = [&](const Chunking& chunking) { return chunking.bytes <= machine.budget; };
+    if (const auto found = std::ranges::find_if(candidates, fits); found != candidates.end())
+      best = *found;
+  }
+
+  PassGraph graph;
+  std::vector<Chunking> candidates;
+  std::optional<Chunking> best;  ///< The cheapest that seems to fit.
+};
+
+/// A storage chunk may take a card milliseconds, however little else that has to do. More chunks in
+/// flight keep the link busy meanwhile, if there is room for them.
+std::optional<Option> decoding_on_devices(const PassGraph& graph, const Machine& machine,
+                                          const Judge& judge, bool encodes) {
+  Machine deeper = machine;
+  if (machine.pipeline_slots > 1) deeper.pipeline_slots = 2 * machine.pipeline_slots;
+  std::optional<Option> best;
+  for (const Machine& tried : {deeper, machine}) {
+    std::optional<PassGraph> coded = with_coding(graph, tried, {true, encodes});
+    if (!coded) break;
+    Option option(*std::move(coded), tried, judge);
+    if (!option.best) continue;
+    // Only if the budget has held the chunks small can fewer slots be better.
+    const bool is_unhindered = option.best->cost == option.candidates[0].cost;
+    if (!best || option.best->cost < best->best.value_or(*option.best).cost)
+      best = std::move(option);
+    if (is_unhindered) break;
+  }
+  return best;
+}
+
+Judge judge_for(const PassGraph& graph, const std::optional<Shape>& chunk_shape) {
+  if (!chunk_shape) return &ChunkingSearch::candidates;
+  return [chunk = checked_chunk(*chunk_shape, graph.shape)](const ChunkingSearch& search) {
+    return std::vector{search.judge(search.aligned(chunk))};
+  };
+}
+
+double cost_in_one_chunk(const PassGraph& graph, const Machine& machine) {
+  Traffic traffic;
+  traffic.add(graph, schedule_chunk(graph, graph.region, 0), nullptr);
+  return traffic.cost(machine.gpu);
+}
+
+/// The devices decode if that is cheaper, and they encode whenever it fits.
+Option best_option(const PassGraph& graph, const Machine& machine, const Judge& judge,
+                   bool encodes = true) {
+  const std::optional<PassGraph> on_host = with_coding(graph, machine, {false, encodes});
+  if (!on_host) return best_option(graph, machine, judge, false);
+  const std::optional<Option> on_device = decoding_on_devices(graph, machine, judge, encodes);
+  const auto beats = [&](double cost) {
+    return on_device && on_device->best && on_device->best->cost < cost;
+  };
+  constexpr double any = std::numeric_limits<double>::infinity();
+  // The host's chunks need no search if even one chunk of it would cost more.
+  if (on_device &&
+      beats(machine.decode == Decode::gpu ? any : cost_in_one_chunk(*on_host, machine)))
+    return *on_device;
+  Option option(*on_host, machine, judge);
+  if (on_device && beats(option.best ? option.best->cost : any)) return *on_device;
+  return option.best || !encodes ? option : best_option(graph, machine, judge, false);
 }
 
 [[noreturn]] void throw_too_little(const Machine& machine, const std::string& purpose,
@@ -75,6 +140,24 @@ std::vector<Chunking> cheapest_first(const PassGraph& graph, const Machine& mach
       machine.held > 0 ? " beside " + format_bytes(machine.held) + " of arrays that persist" : "",
       format_bytes(machine.held + smallest.device_bytes()),
       machine.limiting_card.empty() ? "" : ", which " + machine.limiting_card + " cannot spare"));
+}
+
+PassPlan first_that_fits(const PassGraph& graph, Machine machine, const Judge& judge,
+                         const std::string& purpose) {
+  if (graph.region.empty())
+    return {graph, Grid(graph.region, Shape::filled(graph.region.rank(), 1)), machine};
+  const Option option = best_option(graph, machine, judge);
+  for (const Chunking& candidate : option.candidates) {
+    if (candidate.bytes > machine.budget) continue;
+    PassPlan plan = walk(option.graph, candidate, machine);
+    if (plan.device_bytes() <= machine.budget) return plan;
+  }
+  // Some chunk has needed more than the samples did, which may be for its coding.
+  if (option.best && std::exchange(machine.multiprocessors, 0) > 0)
+    return first_that_fits(graph, machine, judge, purpose);
+  throw_too_little(
+      machine, purpose,
+      walk(option.graph, std::ranges::min(option.candidates, {}, &Chunking::bytes), machine));
 }
 
 }  // namespace
@@ -89,39 +172,39 @@ Shape checked_chunk(Shape chunk, const Shape& array) {
   return chunk;
 }
 
+double least_cost(const PassGraph& graph, const Machine& machine) {
+  double least = std::numeric_limits<double>::infinity();
+  for (const Coding coding : {Coding{false, false}, {false, true}, {true, false}, {true, true}}) {
+    if (const auto coded = with_coding(graph, machine, coding))
+      least = std::min(least, cost_in_one_chunk(*coded, machine));
+  }
+  return least;
+}
+
 std::optional<Chunking> estimate_pass(const PassGraph& graph, const Machine& machine,
                                       const std::optional<Shape>& chunk_shape) {
-  for (const Chunking& candidate : cheapest_first(graph, machine, chunk_shape)) {
-    if (candidate.bytes <= machine.budget) return candidate;
-  }
-  return std::nullopt;
+  return best_option(graph, machine, judge_for(graph, chunk_shape)).best;
 }
 
 PassPlan plan_pass(const PassGraph& graph, const Machine& machine,
                    const std::optional<Shape>& chunk_shape) {
-  if (graph.region.empty())
-    return {graph, Grid(graph.region, Shape::filled(graph.region.rank(), 1)), machine};
-  const std::vector<Chunking> candidates = cheapest_first(graph, machine, chunk_shape);
-  for (const Chunking& candidate : candidates) {
-    if (candidate.bytes > machine.budget) continue;
-    PassPlan plan = walk(graph, candidate, machine);
-    if (plan.device_bytes() <= machine.budget) return plan;
-  }
-
-  const PassPlan smallest =
-      walk(graph, std::ranges::min(candidates, {}, &Chunking::bytes), machine);
-  throw_too_little(machine, chunk_shape ? " for chunks of " + to_string(*chunk_shape) : "",
-                   smallest);
+  return first_that_fits(graph, machine,
+                         judge_for(graph, graph.region.empty() ? std::nullopt : chunk_shape),
+                         chunk_shape ? " for chunks of " + to_string(*chunk_shape) : "");
 }
 
 PassPlan repeat_pass(const PassGraph& graph, const Machine& machine, const Cut& cut) {
-  if (graph.region.empty()) return plan_pass(graph, machine, std::nullopt);
-  const ChunkingSearch search(graph, machine);
-  Chunking chunking = search.judge(search.aligned(checked_chunk(cut.chunk, graph.shape)));
-  chunking.grid = search.grid_of(chunking.grid.cell(), cut.sweep);
-  PassPlan plan = walk(graph, chunking, machine);
-  if (plan.device_bytes() <= machine.budget) return plan;
-  throw_too_little(machine, " for the journal's chunks of " + to_string(cut.chunk), plan);
+  const auto judge = [&](const ChunkingSearch& search) {
+    Chunking chunking = judge_for(graph, cut.chunk)(search)[0];
+    chunking.grid = search.grid_of(chunking.grid.cell(), cut.sweep);
+    return std::vector{chunking};
+  };
+  return first_that_fits(graph, machine, judge,
+                         " for the journal's chunks of " + to_string(cut.chunk));
+}
+
+bool PassPlan::begins_run(std::int64_t chunk) const {
+  return !graph.runs || graph.runs->begins_with(grid[chunk], grid.cell());
 }
 
 Shape PassPlan::stored_shape(const PassGraph::Output& output) const {
@@ -129,7 +212,7 @@ Shape PassPlan::stored_shape(const PassGraph::Output& output) const {
   return node.partial_bytes() > 0 ? Shape{grid.size(), node.partial_bytes()} : node.shape;
 }
 
-Plan::Pass PassPlan::summary() const {
+Plan::Pass PassPlan::summary(const Staging& staging) const {
   Plan::Pass pass;
   double source_bytes = 0;
   for (const PassGraph::Vertex& vertex : graph.vertices) {
@@ -137,9 +220,12 @@ Plan::Pass PassPlan::summary() const {
     if (vertex.value.output == 0) (node.source() ? pass.sources : pass.steps).push_back(node.name);
     if (node.source() && vertex.held == nullptr)
       source_bytes += static_cast<double>(size_of(node.shape, node.dtype));
+    pass.decodes_on_device = pass.decodes_on_device || vertex.endpoint.coded_on_device;
   }
-  for (const PassGraph::Output& output : graph.outputs)
+  for (const PassGraph::Output& output : graph.outputs) {
     pass.sinks.push_back(output.target.sink->name());
+    pass.encodes_on_device = pass.encodes_on_device || output.endpoint.coded_on_device;
+  }
   pass.live = graph.feed != nullptr;
   pass.shape = pass.live ? graph.region.shape : graph.shape;
   pass.chunk_shape = grid.cell();
@@ -148,7 +234,7 @@ Plan::Pass PassPlan::summary() const {
   pass.bytes_read = static_cast<std::int64_t>(traffic.read);
   pass.bytes_written = static_cast<std::int64_t>(traffic.written);
   source_bytes *= graph.fraction();
-  if (source_bytes > 0) pass.amplification = traffic.touched / source_bytes;
+  if (source_bytes > 0) pass.amplification = bytes_touched(*this, staging) / source_bytes;
   return pass;
 }
 

@@ -6,6 +6,7 @@
 
 #include "choices.hpp"
 #include "chunking.hpp"
+#include "storage/staging.hpp"
 #include "traffic.hpp"
 
 namespace headrace::detail {
@@ -33,15 +34,21 @@ struct PassPlan {
 
   [[nodiscard]] std::int64_t device_bytes() const { return footprint.total(pipeline_slots); }
 
+  /// Whether a chunk may go to another device than the one before it.
+  [[nodiscard]] bool begins_run(std::int64_t chunk) const;
+
   /// The shape of the array that an output's sink is given.
   [[nodiscard]] Shape stored_shape(const PassGraph::Output& output) const;
 
-  [[nodiscard]] Plan::Pass summary() const;
+  [[nodiscard]] Plan::Pass summary(const Staging& staging) const;
 };
 
 /// A chunk shape that was asked for, cut to the array's.
 /// @throws UsageError if it does not suit the array.
 Shape checked_chunk(Shape chunk, const Shape& array);
+
+/// What the pass would cost if it fitted in one chunk.
+double least_cost(const PassGraph& graph, const Machine& machine);
 
 /// The cheapest chunks that seem to fit, judged by a few of them. The region must not be empty.
 std::optional<Chunking> estimate_pass(const PassGraph& graph, const Machine& machine,

@@ -43,6 +43,11 @@ void plan_ghosts(const MemoryBudget& budget, PassPlan& pass) {
 PassPlan admitted(PlanBuilder& builder, PassPlan pass) {
   const FeedSource* feed = pass.graph.feed;
   if (feed != nullptr && std::exchange(builder.reads_feed, true)) refuse_second_pass(*feed);
+  if (pass.graph.runs && (feed != nullptr || !builder.runs_passes_whole()))
+    throw CannotCarry("a step", "the job has a feed, ranks or a journal");
+  for (PassGraph::Vertex& vertex : pass.graph.vertices)
+    vertex.endpoint.is_read_again =
+        std::ranges::count(builder.read_again, vertex.node->source()) > 0;
   MemoryBudget& budget = builder.budget;
   plan_ghosts(budget, pass);
   budget.lend(pass.host_bytes);
@@ -73,6 +78,11 @@ std::vector<PassPlan> PlanBuilder::plan_passes(const std::vector<Target>& target
 std::vector<PassPlan> PlanBuilder::plan_chosen_passes(const std::vector<Target>& targets) {
   std::vector<PassPlan> passes;
   for (const PassGraph& graph : budget.graphs(targets)) {
+    if (sketches) {
+      passes.push_back(
+          {graph, Grid(graph.region, Shape::filled(graph.region.rank(), 1)), machine()});
+      continue;
+    }
     const Cut* cut = precedent(*this, &StepChoices::cuts);
     PassPlan pass = cut ? repeat_pass(graph, machine(), *cut)
                         : plan_pass(graph, machine(), chunk_shape_for(graph.shape));
@@ -103,6 +113,10 @@ Machine PlanBuilder::machine() const {
   Machine machine = budget.machine(options.overlap == Overlap::none ? 1 : overlapped_slots);
   machine.stop = options.stop;
   return machine;
+}
+
+bool PlanBuilder::runs_passes_whole() const {
+  return !options.resume && budget.cluster().size() == 1;
 }
 
 std::optional<Shape> PlanBuilder::chunk_shape_for(const Shape& shape) const {

@@ -14,6 +14,8 @@ namespace headrace::detail {
 
 inline constexpr std::int64_t max_temporal_block_steps = 256;
 
+using Sources = std::vector<std::shared_ptr<const Source>>;
+
 /// How much of the devices' memory a plan may spend on speed.
 struct PlanStrategy {
   /// Whether stores may lie on the devices.
@@ -24,6 +26,10 @@ struct PlanStrategy {
   int storage_chunk_halvings;
   /// Whether an iteration leaves its last temporal block to the pass that needs the result.
   bool defers_last_block = true;
+  /// Whether steps in passes may carry a state from chunk to chunk.
+  bool carries = false;
+  /// Whether a file that several passes read stays on the devices.
+  bool keeps_sources = false;
 };
 
 /// One attempt at a plan. It collects the tasks in the order in which they will run, so `budget`
@@ -52,6 +58,9 @@ struct PlanBuilder {
 
   [[nodiscard]] Machine machine() const;
 
+  /// Whether the run will take all chunks of a pass, in one go and in one process.
+  [[nodiscard]] bool runs_passes_whole() const;
+
   /// The one that the options ask for, if they do, and it has the rank.
   [[nodiscard]] std::optional<Shape> chunk_shape_for(const Shape& shape) const;
 
@@ -66,6 +75,10 @@ struct PlanBuilder {
   std::int64_t untested_steps = 0;  ///< The steps of the iterations that cannot end early.
   bool has_rechunk_passes = false;
   bool reads_feed = false;
+  /// The files that several passes read. Each stays on the devices if it fits, or else in the page
+  /// cache.
+  Sources read_again{};
+  bool sketches = false;  ///< Whether only the passes are wanted, and not their chunks.
 };
 
 void append(Tasks& tasks, std::vector<PassPlan> passes);

@@ -20,20 +20,20 @@ constexpr std::int64_t ample_tile_bytes = MiB;
 
 constexpr double impossible = std::numeric_limits<double>::infinity();
 
+/// Decoding in larger batches is no reason to copy an array, whose memory grows with the job.
 double cost_of(const std::optional<std::vector<Chunking>>& passes) {
   if (!passes) return impossible;
   double cost = 0;
-  for (const Chunking& pass : *passes) cost += pass.cost;
+  for (const Chunking& pass : *passes) cost += pass.cost - pass.launches;
   return cost;
 }
 
 /// What the passes would cost if each fitted in one chunk.
 double least_cost(const PlanBuilder& builder, const std::vector<Target>& targets) {
-  Traffic traffic;
-  for (const PassGraph& graph : builder.budget.graphs(targets)) {
-    traffic.add(graph, schedule_chunk(graph, graph.region, 0), nullptr);
-  }
-  return traffic.cost(builder.machine().gpu);
+  double cost = 0;
+  for (const PassGraph& graph : builder.budget.graphs(targets))
+    cost += least_cost(graph, builder.machine());
+  return cost;
 }
 
 /// A job that reads one of its sources from a store.
@@ -61,7 +61,7 @@ struct Rechunk {
   void narrow_to_loads(const std::vector<PassGraph>& graphs, const std::vector<Chunking>& passes) {
     for (std::size_t pass = 0; pass < graphs.size(); ++pass) {
       const Schedule schedule = schedule_chunk(graphs[pass], passes[pass].grid[0], 0);
-      for (const auto& [vertex, buffer] : schedule.loads) {
+      for (const auto& [vertex, buffer, decoding] : schedule.loads) {
         if (graphs[pass].vertices[vertex].node != copy.get()) continue;
         shared =
             intersection(Box::whole(shared), Box::whole(schedule.buffers[buffer].box.shape)).shape;
@@ -116,7 +116,8 @@ std::vector<std::shared_ptr<Store>> plan_rechunk_passes(PlanBuilder& builder,
                                                         std::vector<Target>& targets) {
   std::vector<std::shared_ptr<Store>> stores;
   const auto is_live = [](const Target& target) { return feed_of(target.node) != nullptr; };
-  if (builder.options.chunk_shape || builder.earlier || std::ranges::any_of(targets, is_live))
+  if (builder.options.chunk_shape || builder.earlier || builder.sketches ||
+      std::ranges::any_of(targets, is_live))
     return stores;
 
   for (const SourcePtr& source : sources_in_files(targets)) {

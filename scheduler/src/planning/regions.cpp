@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "alignment.hpp"
 #include "chunking.hpp"
 #include "frame_needs.hpp"
 #include "graph/feed_source.hpp"

@@ -4,7 +4,7 @@
 
 #include <headrace/cluster.hpp>
 
-#include "pass_graph.hpp"
+#include "planning/schedule/pass_graph.hpp"
 
 namespace headrace::detail {
 

@@ -37,11 +37,12 @@ Plan JobPlan::summary(const Resources& resources) const {
     plan.passes.push_back(std::move(pass));
   };
   for_each_leaf(preparation, [&](const Task& task, const Repetition& repetition) {
-    if (const auto* pass = std::get_if<PassPlan>(&task.work)) add(pass->summary(), repetition);
+    if (const auto* pass = std::get_if<PassPlan>(&task.work))
+      add(pass->summary(resources.staging), repetition);
     if (const auto* steps = std::get_if<ResidentSteps>(&task.work))
       add(summary_of(*steps), repetition);
   });
-  for (const PassPlan& pass : results) add(pass.summary(), {});
+  for (const PassPlan& pass : results) add(pass.summary(resources.staging), {});
   for (const int number : job_devices)
     plan.devices.push_back(resources.devices[number]->info().name);
   plan.device_budget = device_budget;

@@ -10,8 +10,12 @@ namespace {
 
 // Rough figures for cached files. They only have to rank chunk shapes.
 constexpr double cost_per_decoded_byte = 4;
-constexpr double cost_per_byte_decoded_on_device = 0.4;
+constexpr double cost_per_cut_byte = 4;  // It is copied through a cache, in short runs.
+constexpr double cost_per_byte_read_encoded = 0.4;
 constexpr double cost_per_written_byte = 3;
+/// Runs of a file that are not much longer than a huge page share theirs with other chunks' runs.
+constexpr double short_run_bytes = 2 * MiB;
+constexpr double cost_per_byte_in_short_runs = 4;
 constexpr double cost_per_encoded_byte = 8;
 constexpr double cost_per_merged_byte = 16;
 constexpr double cost_per_read_run = 16 * KiB;
@@ -39,7 +43,6 @@ double runs_in(const Endpoint& end, const Box& box) {
 /// The bytes of the storage chunks under `fresh`, less those that the chunk before left decoded.
 double bytes_to_decode(const Endpoint& end, int vertex, const Box& fresh,
                        const Schedule* previous) {
-  if (!end.layout.decoded_whole) return 0;
   const Box cover = end.covering(fresh);
   std::int64_t kept = 0;
   for (const auto& load :
@@ -81,6 +84,39 @@ void add_copy(Traffic& traffic, const Endpoint& held, const Schedule::Buffer& bu
   if (runs_in(held, buffer.box) > 1) traffic.on_device += static_cast<double>(buffer.bytes());
 }
 
+/// @param bytes are those of the storage chunks that are coded for the box.
+double coding_cost(const Endpoint& end, const Box& box, double bytes, double usual_cost) {
+  const double cost = bytes * end.cost_per_coded_byte.value_or(usual_cost);
+  return end.coded_on_device ? cost + end.cost_per_launch : cost * idleness(end, box);
+}
+
+void add_load(Traffic& traffic, const Endpoint& end, int vertex, const Box& fresh,
+              const Schedule* previous) {
+  const auto bytes = static_cast<double>(fresh.size() * size_of(end.dtype));
+  traffic.read += bytes;
+  (end.layout.in_memory ? traffic.memory_runs : traffic.read_runs) += runs_in(end, fresh);
+  if (!end.layout.decoded_whole) return;
+  const double decoded =
+      end.coded_on_device ? bytes : bytes_to_decode(end, vertex, fresh, previous);
+  const double cut =
+      static_cast<double>(end.cut_by(fresh)) / static_cast<double>(end.touched_by(fresh));
+  traffic.coding +=
+      coding_cost(end, fresh, decoded, cost_per_decoded_byte) + cut * bytes * cost_per_cut_byte;
+  if (end.coded_on_device) traffic.read_encoded += bytes;
+}
+
+void add_write(Traffic& traffic, const Endpoint& end, const Schedule::Buffer& buffer) {
+  const auto bytes = static_cast<double>(buffer.bytes());
+  traffic.written += bytes;
+  if (end.layout.in_memory) traffic.written_to_memory += bytes;
+  if (end.layout.decoded_whole)
+    traffic.coding += coding_cost(end, buffer.box, bytes, cost_per_encoded_byte);
+  const double runs = runs_in(end, buffer.box);
+  (end.layout.in_memory ? traffic.memory_runs : traffic.write_runs) += runs;
+  if (!end.layout.in_memory && !end.chunked() && runs > 1)
+    traffic.written_in_short_runs += std::min(bytes, runs * short_run_bytes);
+}
+
 }  // namespace
 
 void Traffic::add(const PassGraph& graph, const Schedule& schedule, const Schedule* previous) {
@@ -88,44 +124,29 @@ void Traffic::add(const PassGraph& graph, const Schedule& schedule, const Schedu
     const Box fresh = reuse(schedule, load, previous).fresh;
     const PassGraph::Vertex& source = graph.vertices[load.vertex];
     if (source.held) add_copy(*this, source.endpoint, schedule.buffers[load.buffer]);
-    if (fresh.empty() || source.held) continue;
-    const auto bytes = static_cast<double>(fresh.size() * size_of(source.node->dtype));
-    const double whole_bytes = bytes_to_decode(source.endpoint, load.vertex, fresh, previous);
-    read += bytes;
-    touched += source.endpoint.layout.decoded_whole ? whole_bytes : bytes;
-    decoded += whole_bytes * idleness(source.endpoint, fresh);
-    if (source.endpoint.device_decoding == DeviceDecoding::complete &&
-        source.endpoint.cut_by(fresh) == 0)
-      decodable_on_device += whole_bytes;
-    (source.endpoint.layout.in_memory ? memory_runs : read_runs) += runs_in(source.endpoint, fresh);
+    if (!fresh.empty() && !source.held)
+      add_load(*this, source.endpoint, load.vertex, fresh, previous);
   }
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < graph.outputs.size() && schedule.has_results; ++i) {
     const PassGraph::Output& output = graph.outputs[i];
     const Node& array = *graph.vertices[output.vertex].node;
     const Schedule::Buffer& buffer = schedule.buffers[schedule.writes[i]];
     if (output.held) add_copy(*this, output.endpoint, buffer);
     merged += static_cast<double>(array.partial_bytes());
-    if (array.partial_bytes() > 0 || output.held) continue;
-    const auto bytes = static_cast<double>(buffer.bytes());
-    const Endpoint& end = output.endpoint;
-    written += bytes;
-    if (end.layout.in_memory) written_to_memory += bytes;
-    if (end.layout.decoded_whole) encoded += bytes * idleness(end, buffer.box);
-    (end.layout.in_memory ? memory_runs : write_runs) += runs_in(end, buffer.box);
+    if (array.partial_bytes() == 0 && !output.held) add_write(*this, output.endpoint, buffer);
   }
   on_device += bytes_on_device(graph, schedule);
 }
 
 double Traffic::cost(bool on_gpu) const {
-  return transfer_cost(on_gpu) + on_device * (on_gpu ? cost_per_gpu_byte : cost_per_cpu_byte);
+  return transfer_cost() + on_device * (on_gpu ? cost_per_gpu_byte : cost_per_cpu_byte);
 }
 
-double Traffic::transfer_cost(bool on_gpu) const {
-  const double decoded_on_device = on_gpu ? decodable_on_device : 0;
-  return read - decoded_on_device + decoded_on_device * cost_per_byte_decoded_on_device +
-         (decoded - decoded_on_device) * cost_per_decoded_byte + read_runs * cost_per_read_run +
-         written_to_memory + (written - written_to_memory) * cost_per_written_byte +
-         encoded * cost_per_encoded_byte + write_runs * cost_per_write_run +
+double Traffic::transfer_cost() const {
+  return read - read_encoded + read_encoded * cost_per_byte_read_encoded + coding +
+         read_runs * cost_per_read_run + written_to_memory +
+         (written - written_to_memory) * cost_per_written_byte +
+         written_in_short_runs * cost_per_byte_in_short_runs + write_runs * cost_per_write_run +
          memory_runs * cost_per_memory_run + merged * cost_per_merged_byte;
 }
 

@@ -1,22 +1,21 @@
 #pragma once
 
-#include "schedule.hpp"
+#include "planning/schedule/schedule.hpp"
 
 namespace headrace::detail {
 
 /// What chunks move, in bytes and in separate runs of bytes.
 struct Traffic {
   double read = 0;
-  double touched = 0;  ///< What is read, or decoded if storage chunks are decoded whole.
-  double decoded = 0;  ///< With what idle threads could have done meanwhile, as is `encoded`.
-  double decodable_on_device = 0;  ///< The part of `decoded` that a GPU would take off the host.
+  double read_encoded = 0;  ///< The part of `read` that crosses the link before it is decoded.
+  double coding = 0;        ///< The cost of decoding and encoding, wherever they are done.
   double read_runs = 0;
   double written = 0;
-  double encoded = 0;
   double write_runs = 0;
   double memory_runs = 0;
-  double written_to_memory = 0;  ///< Part of `written`.
-  double merged = 0;             ///< Partial results, which one thread at a time adds up.
+  double written_to_memory = 0;      ///< Part of `written`.
+  double written_in_short_runs = 0;  ///< So is this.
+  double merged = 0;                 ///< Partial results, which one thread at a time adds up.
   double on_device = 0;
 
   /// Adds a chunk that follows `previous`, if any, on its device.
@@ -26,7 +25,7 @@ struct Traffic {
   [[nodiscard]] double cost(bool on_gpu) const;
 
   /// The part of that which is spent off the device.
-  [[nodiscard]] double transfer_cost(bool on_gpu) const;
+  [[nodiscard]] double transfer_cost() const;
 };
 
 }  // namespace headrace::detail

@@ -35,14 +35,15 @@ void print(std::ostream& out, const Plan::Pass& pass, std::int64_t budget) {
       out << fmt::format(": {}, amplification {:.2f}", format_bytes(pass.bytes_read),
                          pass.amplification);
     }
-    out << '\n';
+    out << (pass.decodes_on_device ? ", decoded on the devices\n" : "\n");
   }
   if (!pass.steps.empty()) out << fmt::format("  steps  {}\n", listed(pass.steps));
   if (pass.exchange_bytes > 0) {
     out << fmt::format("  sends  {} between devices in each\n", format_bytes(pass.exchange_bytes));
   }
-  out << fmt::format("  gives  {}{}\n", listed(pass.sinks),
-                     pass.bytes_written > 0 ? ": " + format_bytes(pass.bytes_written) : "");
+  out << fmt::format("  gives  {}{}{}\n", listed(pass.sinks),
+                     pass.bytes_written > 0 ? ": " + format_bytes(pass.bytes_written) : "",
+                     pass.encodes_on_device ? ", encoded on the devices" : "");
 }
 
 }  // namespace
@@ -76,6 +77,8 @@ std::string to_json(const Plan& plan) {
          {"bytes_read", pass.bytes_read},
          {"bytes_written", pass.bytes_written},
          {"amplification", pass.amplification},
+         {"decodes_on_device", pass.decodes_on_device},
+         {"encodes_on_device", pass.encodes_on_device},
          {"resident", pass.resident},
          {"exchange_bytes", pass.exchange_bytes},
          {"times", pass.times > 0 ? detail::Json(pass.times) : detail::Json()},

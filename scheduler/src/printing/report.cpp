@@ -36,7 +36,8 @@ std::string devices_that_ran(const Report& report) {
 }  // namespace
 
 std::string to_string(Stage stage) {
-  constexpr std::array names{"read", "upload", "compute", "download", "write", "exchange"};
+  constexpr std::array names{"read",  "upload",   "compute", "download",
+                             "write", "exchange", "decode"};
   return names.at(static_cast<std::size_t>(stage));
 }
 
@@ -48,7 +49,8 @@ std::string to_string(Route route) {
 Stage Timing::bottleneck() const {
   const auto time_of = [&](Stage stage) { return busy(stage); };
   const Stage on_device = std::ranges::max(
-      {Stage::compute, Stage::upload, Stage::download, Stage::exchange}, {}, time_of);
+      {Stage::compute, Stage::decode, Stage::upload, Stage::download, Stage::exchange}, {},
+      time_of);
   if (busy(on_device) >= busy(Stage::read) + busy(Stage::write)) return on_device;
   return std::ranges::max({Stage::read, Stage::write}, {}, time_of);
 }

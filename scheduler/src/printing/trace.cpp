@@ -26,7 +26,7 @@ std::string to_trace(const Report& report) {
     const bool on_host = stage == Stage::read || stage == Stage::write;
     const int process = on_host ? 1 : track + 2;
     const int thread =
-        10000 * process + (on_host ? track : static_cast<int>(stage) + (incoming ? 1 : 0));
+        10000 * process + (on_host ? track : 2 * static_cast<int>(stage) + (incoming ? 1 : 0));
     if (named.emplace(process, thread).second) {
       name("process_name", process, thread, on_host ? "I/O pool" : report.devices[track].name);
       name("thread_name", process, thread,

@@ -22,13 +22,11 @@ Endpoint::Endpoint(const std::string& owner, const Layout& asked, const Shape& a
                     to_string(unit), to_string(layout.offset), rank));
   }
   layout.decoded_whole = layout.decoded_whole && chunked();
+  if (!layout.decoded_whole || shape.product() == 0) layout.device_costs.reset();
 }
 
 Endpoint::Endpoint(const Source& source)
-    : Endpoint(source.name(), source.layout(), source.shape(), source.dtype()) {
-  if (const auto* decoder = dynamic_cast<const DeviceDecoder*>(&source))
-    device_decoding = decoder->device_decoding();
-}
+    : Endpoint(source.name(), source.layout(), source.shape(), source.dtype()) {}
 
 Endpoint::Endpoint(const Sink& sink, const Layout& asked, const Shape& array, DType type)
     : Endpoint(sink.name(), asked, array, type) {
@@ -63,8 +61,13 @@ std::int64_t Endpoint::cut_by(const Box& box) const {
   return touched_by(box) - inner.product();
 }
 
+std::int64_t Endpoint::device_bytes_for(const Box& box, std::int64_t DeviceCosts::* kind) const {
+  return touched_by(box) * layout.device_costs.value_or(DeviceCosts{}).*kind;
+}
+
 void Endpoint::shrink_storage_chunk(int halvings) {
   for (int time = 0; time < halvings && layout.may_shrink && chunked(); ++time) {
+    layout.device_costs.reset();
     Shape& unit = layout.storage_chunk;
     const auto longest = static_cast<int>(std::ranges::max_element(unit) - unit.begin());
     unit[longest] = ceil_div(unit[longest], 2);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include <headrace/detail/device_decoder.hpp>
 #include <headrace/sink.hpp>
 #include <headrace/source.hpp>
 
@@ -25,6 +25,10 @@ struct Endpoint {
   [[nodiscard]] std::int64_t touched_by(const Box& box) const;
   [[nodiscard]] std::int64_t cut_by(const Box& box) const;
 
+  /// What a device that does the coding needs for the storage chunks that a box touches.
+  [[nodiscard]] std::int64_t device_bytes_for(const Box& box,
+                                              std::int64_t DeviceCosts::* kind) const;
+
   /// Halves the longest side of a storage chunk that may shrink, so many times.
   void shrink_storage_chunk(int halvings);
 
@@ -34,7 +38,14 @@ struct Endpoint {
   Shape shape;
   DType dtype{};
   Layout layout;  ///< `storage_chunk` is empty or has the array's rank, and `offset` always has.
-  DeviceDecoding device_decoding = DeviceDecoding::impossible;
+
+  bool is_read_again = false;  ///< Whether several passes of the job read the source.
+
+  /// Whether the pass has the devices decode or encode its storage chunks.
+  bool coded_on_device = false;
+  /// These are in the unit of `Traffic::cost`. They are known only where there was such a choice.
+  std::optional<double> cost_per_coded_byte;
+  double cost_per_launch = 0;
 
   int threads = 1;  ///< How many I/O threads may use this endpoint at once.
   /// They hold decoded storage chunks. If there are any, each thread has one.

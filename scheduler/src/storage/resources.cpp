@@ -67,7 +67,7 @@ Resources::Resources(DeviceChoice choice, const RuntimeOptions& options)
       decode(options.decode),
       device_meters(devices.size()) {
   const auto decodes = [&](const auto& device) {
-    return device->info().zero_copy && staging.pinned;
+    return device->info().multiprocessors > 0 && staging.pinned;
   };
   if (decode == Decode::gpu && std::ranges::none_of(devices, decodes))
     throw UsageError("decoding on a GPU needs one among the devices, and pinned memory");

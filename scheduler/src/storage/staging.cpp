@@ -32,7 +32,8 @@ Staging plan_staging(const RuntimeOptions& options, std::int64_t host_budget, in
   }
   const std::int64_t pinned_budget = options.pinned_memory.value_or(host_budget);
   Staging staging{threads, best_buffer_bytes,
-                  staged && pinned_budget >= Staging::buffers_per_thread * page_bytes};
+                  staged && pinned_budget >= Staging::buffers_per_thread * page_bytes,
+                  std::max(cores, 1)};
 
   while (staging.bytes() > host_budget / 2 ||
          (staging.pinned && staging.buffers_bytes() > pinned_budget)) {

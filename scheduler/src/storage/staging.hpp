@@ -16,6 +16,7 @@ struct Staging {
   int threads;
   std::int64_t buffer_bytes;
   bool pinned;
+  int cores;  ///< Those that this process may use.
   /// For each thread, the NUMA node of a device that it stays on, or no cores if any will do.
   std::vector<Cores> nodes{};
 

@@ -80,6 +80,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   prop->pciDomainID = 0xfffe;
   prop->pciBusID = device;
   prop->asyncEngineCount = 2;
+  prop->multiProcessorCount = 100;
   prop->canUseHostPointerForRegisteredMem = 1;
   return cudaSuccess;
 }

@@ -26,6 +26,10 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/
                                                       : cudaSuccess);
 }
 
+cudaError_t cudaFuncSetAttribute(const void* /*func*/, cudaFuncAttribute /*attr*/, int /*value*/) {
+  return cudaSuccess;
+}
+
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* numBlocks,
                                                                    const void* /*func*/,
                                                                    int /*blockSize*/,

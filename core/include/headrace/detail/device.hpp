@@ -55,8 +55,9 @@ class Stream {
   virtual void drain() noexcept = 0;
 };
 
-/// Copies go ahead of kernels where both need the multiprocessors.
-enum class StreamUse : std::uint8_t { kernels, copies };
+/// Where they compete for the multiprocessors, the later of these go first. Decoding is for later
+/// chunks than the kernels are.
+enum class StreamUse : std::uint8_t { decoding, kernels, copies };
 
 using Allocation = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
@@ -69,7 +70,8 @@ struct DeviceInfo {
   bool gpu = false;     ///< Whether kernels are CUDA's rather than the CPU's.
   bool staged = false;  ///< Whether its memory is out of the host's reach.
   int copy_engines = 0;
-  bool zero_copy = false;  ///< Whether kernels can use pinned memory at its address on the host.
+  int multiprocessors = 0;  ///< A device with none leaves all decoding and encoding to the host.
+  bool zero_copy = false;   ///< Whether kernels can use pinned memory at its address on the host.
   std::filesystem::path bus{};  ///< Its folder in sysfs, if it is on PCIe.
   Cores cores{};                ///< Those of its NUMA node. Empty if none are nearer than others.
   bool implicit = false;        ///< Whether `all` chose it, so that a run may do without it.

@@ -44,6 +44,7 @@ ChunkIndex::ChunkIndex(const Dataset& dataset) : grid_(grid_of(dataset)) {
   if (dataset.layout == H5D_CHUNKED) {
     list_chunks(dataset.handle);
     std::ranges::sort(entries_, {}, &Entry::number);
+    for (const Entry& entry : entries_) longest_ = std::max(longest_, entry.bytes);
   } else if (H5Dget_storage_size(dataset.handle) > 0) {
     const haddr_t address = check(H5Dget_offset(dataset.handle), "find the data");
     entries_.push_back({0, static_cast<std::int64_t>(address)});

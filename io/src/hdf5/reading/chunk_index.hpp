@@ -27,12 +27,16 @@ class ChunkIndex {
   /// Returns null if the storage chunk at this position in the grid was never written.
   [[nodiscard]] const Entry* find(const Index& position) const;
 
+  /// Returns the bytes of the longest storage chunk.
+  [[nodiscard]] std::int64_t longest() const { return longest_; }
+
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
   void list_chunks(hid_t dataset);
 
   toolkit::Grid grid_;
+  std::int64_t longest_ = 0;
   std::vector<Entry> entries_;  ///< Sorted by number.
 };
 

@@ -52,14 +52,15 @@ DirectReader::DirectReader(const Dataset& dataset, std::shared_ptr<const ChunkIn
       file_(descriptor_of(open_file_of(dataset.handle))) {
   if (!addresses_ && ChunkIndex::can_list(dataset))
     addresses_ = std::make_shared<const ChunkIndex>(dataset);
+  if (dataset.layout == H5D_CHUNKED)
+    layout_ = layout_of(
+        format(), addresses_ ? std::optional(std::min(addresses_->longest(),
+                                                      codecs::room_for(format().plain_bytes())))
+                             : std::nullopt);
 }
 
 Layout DirectReader::layout_for(const Dataset& dataset) {
   return dataset.layout == H5D_CHUNKED ? layout_of(format_of(dataset)) : Layout{};
-}
-
-detail::DeviceDecoding DirectReader::device_decoding_for(const Dataset& dataset) {
-  return device_decoding_of(format_of(dataset));
 }
 
 bool DirectReader::read_part(const Index& position, const io::Placement& placement,
@@ -71,20 +72,45 @@ bool DirectReader::read_part(const Index& position, const io::Placement& placeme
   return entry != nullptr;
 }
 
-bool DirectReader::is_raw_edge(const Index& position) const {
+unsigned DirectReader::skipped_at(const Index& position, unsigned noted) const {
+  if (!raw_edges_) return noted;
   const Box box{format().origin_of(position), format().storage_chunk};
-  return raw_edges_ && !Box::whole(dataset_.shape()).contains(box);
+  return Box::whole(dataset_.shape()).contains(box) ? noted : ~0U;
+}
+
+// Neighbours in the grid mostly follow each other in the file, and one long read is faster than
+// many.
+std::vector<std::optional<DirectReader::Encoded>> DirectReader::get_for_batch(
+    std::span<const Index> positions, codecs::MutableBytes room, io::BatchWriter& batch) const {
+  const ChunkIndex::Entry* first = addresses_ ? addresses_->find(positions[0]) : nullptr;
+  if (first) require_room(first->bytes);
+  std::byte* place = first ? batch.room_for(first->bytes) : nullptr;
+  if (!place) return {get(positions[0], room)};
+  const std::size_t most = batch.room_left();
+  std::vector<std::optional<Encoded>> run;
+  std::int64_t bytes = 0;
+  for (const Index& position : positions) {
+    const ChunkIndex::Entry* entry = addresses_->find(position);
+    if (!entry || entry->address - bytes != first->address || entry->bytes < 0 ||
+        std::cmp_greater(entry->bytes, most - bytes))
+      break;
+    require_room(entry->bytes);
+    run.emplace_back(Encoded{{place + bytes, place + bytes + entry->bytes},
+                             skipped_at(position, entry->skipped)});
+    bytes += entry->bytes;
+  }
+  file_.read(toolkit::Runs::one(bytes), place, first->address, room);
+  return run;
 }
 
 std::optional<DirectReader::Encoded> DirectReader::get(const Index& position,
                                                        codecs::MutableBytes room) const {
-  const unsigned unfiltered = is_raw_edge(position) ? ~0U : 0;
   if (addresses_) {
     const ChunkIndex::Entry* entry = addresses_->find(position);
     if (!entry) return std::nullopt;
     require_room(entry->bytes);
     const std::byte* data = file_.fetch(entry->address, entry->bytes, room);
-    return Encoded{{data, data + entry->bytes}, entry->skipped | unfiltered};
+    return Encoded{{data, data + entry->bytes}, skipped_at(position, entry->skipped)};
   }
 
   const auto coordinates = dimensions(format().origin_of(position));
@@ -101,7 +127,7 @@ std::optional<DirectReader::Encoded> DirectReader::get(const Index& position,
   check(H5Dread_chunk(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data()),
         "read it");
 #endif
-  return Encoded{room.first(bytes), skipped | unfiltered};
+  return Encoded{room.first(bytes), skipped_at(position, skipped)};
 }
 
 }  // namespace headrace::hdf5

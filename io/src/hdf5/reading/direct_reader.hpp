@@ -16,9 +16,8 @@ class DirectReader final : public io::ChunkedReader {
  public:
   static bool can_read(const Dataset& dataset, const Encoding& encoding);
 
-  /// These say what a reader of the dataset would, without listing its storage chunks.
+  /// Says what a reader of the dataset would, without listing its storage chunks.
   static Layout layout_for(const Dataset& dataset);
-  static detail::DeviceDecoding device_decoding_for(const Dataset& dataset);
 
   /// @param addresses are those that an earlier reader of the dataset listed, if there was one.
   explicit DirectReader(const Dataset& dataset,
@@ -27,23 +26,25 @@ class DirectReader final : public io::ChunkedReader {
   /// Returns null if libhdf5 cannot list them.
   [[nodiscard]] const std::shared_ptr<const ChunkIndex>& addresses() const { return addresses_; }
 
-  [[nodiscard]] Layout layout() const override {
-    return dataset_.layout == H5D_CHUNKED ? ChunkedReader::layout() : Layout{};
-  }
+  [[nodiscard]] Layout layout() const override { return layout_; }
 
  protected:
   [[nodiscard]] std::optional<Encoded> get(const Index& position,
                                            codecs::MutableBytes room) const override;
+  [[nodiscard]] std::vector<std::optional<Encoded>> get_for_batch(
+      std::span<const Index> positions, codecs::MutableBytes room,
+      io::BatchWriter& batch) const override;
   [[nodiscard]] bool read_part(const Index& position, const io::Placement& placement,
                                std::span<std::byte> scratch) const override;
 
  private:
-  [[nodiscard]] bool is_raw_edge(const Index& position) const;
+  [[nodiscard]] unsigned skipped_at(const Index& position, unsigned noted) const;
 
   const Dataset& dataset_;
   bool raw_edges_;  ///< Whether storage chunks that reach past an edge skip the filters.
   std::shared_ptr<const ChunkIndex> addresses_;
   detail::Reader file_;
+  Layout layout_;
 };
 
 }  // namespace headrace::hdf5

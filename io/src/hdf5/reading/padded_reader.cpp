@@ -39,15 +39,12 @@ class PaddedReader final : public io::ArrayReader {
     copy_box(all, {part.data(), dtype_, *share}, *share);
   }
 
-  [[nodiscard]] detail::DeviceDecoding device_decoding() const override {
-    return stored_->device_decoding();
-  }
-
-  void decode_on_device(const io::Region& region, std::byte* to, const Index& to_strides,
-                        std::span<std::byte> scratch, io::DecodeBatch& batch) const override {
+  [[nodiscard]] bool add_to_batch(const io::Region& region, std::byte* to, const Index& to_strides,
+                                  std::span<std::byte> scratch,
+                                  io::BatchWriter& batch) const override {
     const std::optional<Box> share = region.share_in(extents_);
-    if (!share || share->shape != region.count) return batch.decline();
-    stored_->decode_on_device(region, to, to_strides, scratch, batch);
+    return share && share->shape == region.count &&
+           stored_->add_to_batch(region, to, to_strides, scratch, batch);
   }
 
  private:

@@ -64,7 +64,6 @@ void MappedSource::read_header() {
     nested_ = std::make_unique<VirtualDataset>(dataset, owner_.depth + 1);
   } else if (H5Tequal(dataset.type, owner_.type) > 0 && DirectReader::can_read(dataset, encoding)) {
     facts_.direct = DirectReader::layout_for(dataset);
-    facts_.device_decoding = DirectReader::device_decoding_for(dataset);
   }
   facts_.shape = dataset.shape();
   facts_.decoding_bytes = library_decoding_bytes(dataset);

@@ -35,7 +35,6 @@ class MappedSource {
     io::Stamps stamps;
     /// The layout of a DirectReader, if one can read it and it has its owner's type.
     std::optional<Layout> direct;
-    detail::DeviceDecoding device_decoding = detail::DeviceDecoding::impossible;
     std::int64_t decoding_bytes = 0;  ///< What `H5Dread` takes for it.
   };
 

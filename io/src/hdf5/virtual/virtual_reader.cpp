@@ -1,6 +1,7 @@
 #include "virtual_reader.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -60,7 +61,6 @@ class DirectVirtualReader final : public io::ArrayReader {
     for (const auto& [mapping, mapped, share] : shares_of(region)) {
       const MappedSource::Facts& facts = mapping->source->facts();
       const Layout own = facts.direct.value_or(Layout{});
-      device_decoding_ = std::max(device_decoding_, facts.device_decoding);
       if (layout_.storage_chunk.rank() == 0 || (own.decoded_whole && !layout_.decoded_whole))
         follow(mapped, own, facts.shape);
       layout_.scratch_bytes = std::max(layout_.scratch_bytes, own.scratch_bytes);
@@ -73,7 +73,7 @@ class DirectVirtualReader final : public io::ArrayReader {
     dataset_.require(region);
     const std::vector<Share> shares = shares_of(region);
     const Index strides = row_major_strides(region.count, item_);
-    if (!is_one(shares, region)) {
+    if (!tile(shares, region)) {
       toolkit::Runs(region.count, strides, Index::filled(strides.rank(), 0), item_)
           .copy(to, dataset_.fill_value().data());
     }
@@ -91,18 +91,20 @@ class DirectVirtualReader final : public io::ArrayReader {
     }
   }
 
-  [[nodiscard]] detail::DeviceDecoding device_decoding() const override { return device_decoding_; }
-
-  void decode_on_device(const io::Region& region, std::byte* to, const Index& strides,
-                        std::span<std::byte> scratch, io::DecodeBatch& batch) const override {
+  [[nodiscard]] bool add_to_batch(const io::Region& region, std::byte* to, const Index& strides,
+                                  std::span<std::byte> scratch,
+                                  io::BatchWriter& batch) const override {
     dataset_.require(region);
     const std::vector<Share> shares = shares_of(region);
-    // A decode batch's segments are decoded in no order, so none may overwrite another.
-    if (!is_one(shares, region)) return batch.decline();
-    const auto& [mapping, mapped, share] = shares[0];
-    const auto [there, to_strides] = mapped.in_source(region, share, strides);
     const io::FilePermit permit;
-    mapping->source->reader()->decode_on_device(there, to, to_strides, scratch, batch);
+    // A device decodes storage chunks in no order, so none may overwrite another.
+    return tile(shares, region) && std::ranges::all_of(shares, [&](const Share& share) {
+             const auto [there, to_strides] = share.mapped.in_source(region, share.box, strides);
+             const std::int64_t offset = std::inner_product(
+                 strides.begin(), strides.end(), share.box.origin.begin(), std::int64_t{0});
+             return share.mapping->source->reader()->add_to_batch(there, to + offset, to_strides,
+                                                                  scratch, batch);
+           });
   }
 
  private:
@@ -124,14 +126,24 @@ class DirectVirtualReader final : public io::ArrayReader {
     return shares;
   }
 
-  static bool is_one(const std::vector<Share>& shares, const io::Region& region) {
-    return shares.size() == 1 && shares[0].box.shape == region.count;
+  /// Whether the shares cover the region, and none overlaps another.
+  static bool tile(const std::vector<Share>& shares, const io::Region& region) {
+    std::int64_t elements = 0;
+    for (auto share = shares.begin(); share != shares.end(); ++share) {
+      const auto overlaps = [&](const Share& other) {
+        return !intersection(share->box, other.box).empty();
+      };
+      if (std::any_of(shares.begin(), share, overlaps)) return false;
+      elements += share->box.size();
+    }
+    return elements == region.count.product();
   }
 
   /// Takes the storage chunks of one source for those of all. Any others are only slower.
   void follow(const MappedBox& mapped, const Layout& own, const Shape& source_shape) {
     if (own.storage_chunk.rank() == 0 || source_shape.product() == 0) return;
     layout_.decoded_whole = own.decoded_whole;
+    layout_.device_costs = own.device_costs;
     layout_.storage_chunk = Shape::filled(mapped.box.rank(), 1);
     layout_.offset = Index::filled(mapped.box.rank(), 0);
     mapped.for_each_pair_of_axes([&](int axis, int other) {
@@ -145,7 +157,6 @@ class DirectVirtualReader final : public io::ArrayReader {
   const VirtualDataset& dataset_;
   std::int64_t item_;
   Layout layout_;
-  detail::DeviceDecoding device_decoding_ = detail::DeviceDecoding::impossible;
 };
 
 class LibraryVirtualReader final : public io::ArrayReader {

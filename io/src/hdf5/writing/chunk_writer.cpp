@@ -18,7 +18,8 @@ ChunkWriter::ChunkWriter(Draft& draft, Handle dataset, const Delivery& delivery)
       dataset_(std::move(dataset)),
       shape_(delivery.shape),
       chunks_({Shape(dataset_.storage_chunk), size_of(delivery.dtype), dataset_.filters}, delivery,
-              std::bind_front(&ChunkWriter::put, this)) {}
+              std::bind_front(&ChunkWriter::put, this)),
+      file_(draft.atomic_file().file()) {}
 
 void ChunkWriter::grow(std::int64_t length) {
   // With room for all storage chunks that are not stored yet, a full disk is found here, while the
@@ -41,6 +42,7 @@ void ChunkWriter::set_length(std::int64_t length) const {
 
 void ChunkWriter::close() {
   chunks_.close();
+  file_.close();
   const Lock lock;
   dataset_.handle.close("write the dataset");
 }
@@ -53,13 +55,33 @@ void ChunkWriter::close_at_reach() {
   close();
 }
 
-void ChunkWriter::put(const Index& origin, codecs::Bytes encoded) const {
+void ChunkWriter::put(std::span<const EncodedChunk> chunks) {
+  for (const auto& [offset, bytes] : enter(chunks)) file_.write(offset, bytes);
+}
+
+std::vector<ChunkWriter::Write> ChunkWriter::enter(std::span<const EncodedChunk> chunks) {
+  std::vector<Write> writes;
   const Lock lock;
   if (!salvaging_) draft_.require_no_failure();
-  check(H5Dwrite_chunk(dataset_.handle, H5P_DEFAULT, 0, dimensions(origin).data(), encoded.size(),
-                       encoded.data()),
-        "write a storage chunk");
+  for (const EncodedChunk& chunk : chunks) {
+    const auto call = [&] {
+      check(H5Dwrite_chunk(dataset_.handle, H5P_DEFAULT, 0, dimensions(chunk.origin).data(),
+                           chunk.bytes.size(), chunk.bytes.data()),
+            "write a storage chunk");
+    };
+    // The driver writes a stream's frames itself, since it keeps those that fail for a salvage.
+    const auto offset = draft_.divert(is_open_ended(shape_) ? codecs::Bytes{} : chunk.bytes, call);
+    if (!offset) continue;
+    Write* last = writes.empty() ? nullptr : &writes.back();
+    if (last && last->offset + std::ssize(last->bytes) == *offset &&
+        last->bytes.data() + last->bytes.size() == chunk.bytes.data()) {
+      last->bytes = {last->bytes.data(), last->bytes.size() + chunk.bytes.size()};
+    } else {
+      writes.push_back({*offset, chunk.bytes});
+    }
+  }
   if (!salvaging_) draft_.require_no_failure();
+  return writes;
 }
 
 }  // namespace headrace::hdf5

@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* creating_dataset = "create the dataset";
 
-class DatasetSink final : public Sink {
+class DatasetSink final : public Sink, public DeviceEncoder {
  public:
   DatasetSink(std::string name, Destination destination, SinkOptions options)
       : Sink(std::move(name)), destination_(std::move(destination)), options_(std::move(options)) {}
@@ -33,11 +33,13 @@ class DatasetSink final : public Sink {
     const Lock lock;
     if (chunked) {
       Handle dataset = create(unit);
+      if (is_open_ended(delivery.shape)) draft_->prepare_for_salvage();
+      encoding_ = io::device_encoding(options_.compression, unit, delivery.dtype);
+      chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset), delivery);
+      // This comes last, since the writer maps only what lies past the file's end so far.
       if (options_.compression.method == Compression::Method::none &&
           !is_open_ended(delivery.shape))
         draft_->reserve(size_of(delivery.shape, delivery.dtype));
-      if (is_open_ended(delivery.shape)) draft_->prepare_for_salvage();
-      chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset), delivery);
       return;
     }
     if (delivery.checkpoint) {
@@ -53,6 +55,17 @@ class DatasetSink final : public Sink {
   void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
     chunks_ ? chunks_->write(piece, scratch) : elements_->write(piece, Box::whole(delivery_.shape));
   }
+
+  [[nodiscard]] DeviceEncoder* device_encoder(const Box& /*box*/) override {
+    return encoding_ ? this : nullptr;
+  }
+
+  void encode(CudaStream stream, const ConstBlock& chunk, std::byte* work,
+              std::byte* encoded) const override {
+    if (encoding_) encoding_->encode(stream, chunk, work, encoded);
+  }
+
+  void store(std::span<const EncodedChunk> chunks) override { chunks_->write_encoded(chunks); }
 
   void grow(std::int64_t length) override { chunks_->grow(length); }
   void reach(std::int64_t length) override { chunks_->reach(reached_ = length); }
@@ -175,6 +188,7 @@ class DatasetSink final : public Sink {
   bool finished_ = false;
   std::unique_ptr<Draft> draft_;
   std::unique_ptr<ChunkWriter> chunks_;
+  std::optional<device_codecs::Encoding> encoding_;
   std::unique_ptr<detail::Writer> elements_;
 };
 

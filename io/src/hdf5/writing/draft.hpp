@@ -37,6 +37,12 @@ class Draft {
   /// Takes room on the disk for the open file to grow by so much.
   void reserve(std::int64_t bytes) { driver_.reserve(bytes); }
 
+  /// This is as a FileDriver's.
+  std::optional<std::int64_t> divert(std::span<const std::byte> bytes,
+                                     const std::function<void()>& call) {
+    return driver_.divert(bytes, call);
+  }
+
   /// Removes the dataset that is to be replaced, under all of its names, and erases its values.
   /// What Headrace wrote to describe it alone goes too.
   void remove_dataset();

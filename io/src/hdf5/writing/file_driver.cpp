@@ -49,6 +49,10 @@ struct FileDriver::Driver : H5FD_t {
   }
 
   herr_t write(haddr_t offset, std::span<const std::byte> bytes) {
+    if (bytes.data() == driver.diverted_.data() && bytes.size() == driver.diverted_.size()) {
+      driver.diverted_to_ = static_cast<std::int64_t>(offset);
+      return 0;
+    }
     const auto defer = [&] {
       driver.deferred_.push_back({static_cast<std::int64_t>(offset), {bytes.begin(), bytes.end()}});
     };
@@ -120,6 +124,16 @@ FileDriver::FileDriver(detail::DescriptorView file) : file_(file) {
 
 void FileDriver::reserve(std::int64_t bytes) {
   io::reserve_up_to(file_, static_cast<std::int64_t>(open_->allocated) + bytes);
+}
+
+std::optional<std::int64_t> FileDriver::divert(std::span<const std::byte> bytes,
+                                               const std::function<void()>& call) {
+  diverted_ = bytes;
+  diverted_to_.reset();
+  const std::unique_ptr<FileDriver, void (*)(FileDriver*)> ends(
+      this, [](FileDriver* self) { self->diverted_ = {}; });
+  call();
+  return diverted_to_;
 }
 
 void FileDriver::retry() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +38,11 @@ class FileDriver {
   /// @throws IoError, which is no failure of the file.
   void reserve(std::int64_t bytes);
 
+  /// Runs a call of libhdf5 that stores these bytes as they are, but does not write them.
+  /// @return where they belong, or nothing if libhdf5 has written a copy of them after all.
+  std::optional<std::int64_t> divert(std::span<const std::byte> bytes,
+                                     const std::function<void()>& call);
+
   /// From now on, what cannot be written after a failure waits in memory.
   void defer_failed_writes() { defers_ = true; }
 
@@ -55,6 +61,8 @@ class FileDriver {
   detail::DescriptorView file_;
   Handle driver_;
   Driver* open_ = nullptr;
+  std::span<const std::byte> diverted_;
+  std::optional<std::int64_t> diverted_to_;
   bool defers_ = false;
   std::vector<Write> deferred_;
   std::int64_t final_size_ = 0;

@@ -28,7 +28,7 @@ std::vector<Box> slabs_for(const Shape& shape, const Shape& storage_chunk, std::
 
 /// The shards get their names first, and mean nothing until the master has its own. In a cluster
 /// each rank writes one shard, and the first writes the master.
-class ShardedSink final : public Sink {
+class ShardedSink final : public Sink, public DeviceEncoder {
  public:
   ShardedSink(std::string name, Destination destination, SinkOptions options)
       : Sink(std::move(name)), destination_(std::move(destination)), options_(std::move(options)) {}
@@ -68,7 +68,7 @@ class ShardedSink final : public Sink {
       return own_[0].sink->begin(delivery);
     }
 
-    const Shape unit = io::storage_chunk_for(delivery, options_, is_extendible());
+    const Shape& unit = unit_ = io::storage_chunk_for(delivery, options_, is_extendible());
     SinkOptions each{.sync = options_.sync || fs::exists(destination_.file()),
                      .compression = options_.compression};
     if (unit.rank() > 0) each.storage_chunk = unit;
@@ -91,6 +91,34 @@ class ShardedSink final : public Sink {
       const std::byte* data = piece.address_of(part.origin);
       for (int axis = 0; axis < part.rank(); ++axis) part.origin[axis] -= slab.origin[axis];
       sink->write({data, piece.dtype, part}, scratch);
+    }
+  }
+
+  /// A shard that is thinner than a storage chunk has smaller ones of its own.
+  [[nodiscard]] DeviceEncoder* device_encoder(const Box& box) override {
+    if (slabs_.empty()) return own_[0].sink->device_encoder(box);
+    const auto is_thin = [&](const Box& slab) {
+      return !intersection(box, slab).empty() &&
+             !Box::whole(slab.shape).contains(Box::whole(unit_));
+    };
+    return std::ranges::any_of(slabs_, is_thin) || !encoder_at(box.origin) ? nullptr : this;
+  }
+
+  void encode(CudaStream stream, const ConstBlock& chunk, std::byte* work,
+              std::byte* encoded) const override {
+    encoder_at(chunk.box.origin)->encode(stream, chunk, work, encoded);
+  }
+
+  void store(std::span<const EncodedChunk> chunks) override {
+    for (const auto& [shard, sink] : own_) {
+      const Box& slab = slabs_[shard];
+      std::vector<EncodedChunk> parts;
+      for (EncodedChunk chunk : chunks) {
+        if (!slab.contains({chunk.origin, Shape::filled(slab.rank(), 1)})) continue;
+        for (int axis = 0; axis < slab.rank(); ++axis) chunk.origin[axis] -= slab.origin[axis];
+        parts.push_back(chunk);
+      }
+      if (!parts.empty()) sink->device_encoder(Box::whole(slab.shape))->store(parts);
     }
   }
 
@@ -151,6 +179,15 @@ class ShardedSink final : public Sink {
   [[nodiscard]] bool is_extendible() const {
     return metadata_ && !options_.shards &&
            !unlimited_axes_of(*metadata_, destination_.data_model()).empty();
+  }
+
+  /// Returns the encoder of the shard that holds an element.
+  [[nodiscard]] DeviceEncoder* encoder_at(const Index& element) const {
+    for (const auto& [shard, sink] : own_) {
+      if (slabs_[shard].contains({element, Shape::filled(element.rank(), 1)}))
+        return sink->device_encoder(Box::whole(slabs_[shard].shape));
+    }
+    return nullptr;
   }
 
   void commit_own() {
@@ -247,6 +284,7 @@ class ShardedSink final : public Sink {
   SinkOptions options_;
   std::optional<Metadata> metadata_;
   Delivery delivery_{};
+  Shape unit_;
   std::vector<Box> slabs_;  ///< There are none if the destination holds the values itself.
   std::vector<fs::path> files_;
   std::vector<Own> own_;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "execution/worker_context.hpp"
+#include "execution/context/worker_context.hpp"
 #include "graph/feed_source.hpp"
 #include "planning/pass_plan.hpp"
 

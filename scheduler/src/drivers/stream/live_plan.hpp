@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "execution/recorder.hpp"
+#include "execution/context/recorder.hpp"
 #include "graph/feed_source.hpp"
 #include "growing_sink.hpp"
 #include "planning/job_plan.hpp"

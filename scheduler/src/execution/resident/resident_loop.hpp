@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "balance.hpp"
-#include "execution/worker_context.hpp"
+#include "execution/context/worker_context.hpp"
 #include "planning/tasks.hpp"
 
 namespace headrace::detail {

@@ -37,4 +37,14 @@ class Reader {
   bool mincore_tells_;  ///< Whether `mincore` answers truly for this file.
 };
 
+/// While it lives, what its thread reads of files up to some size stays in the page cache, as it is
+/// stored. It reaches every Reader behind a source, whatever the format.
+class KeepInCache {
+ public:
+  explicit KeepInCache(std::int64_t file_bytes);
+  KeepInCache(const KeepInCache&) = delete;
+  KeepInCache& operator=(const KeepInCache&) = delete;
+  ~KeepInCache();
+};
+
 }  // namespace headrace::detail

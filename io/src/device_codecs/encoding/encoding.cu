@@ -1,0 +1,365 @@
+#include <headrace/words.hpp>
+
+#include "deflate.hpp"
+#include "device_codecs/common/checksums.hpp"
+#include "encoding.hpp"
+#include "lz4.hpp"
+
+namespace headrace::device_codecs {
+namespace {
+
+using Format = Encoding::Format;
+
+/// Both formats end with a checksum.
+constexpr int trailer_bytes = 4;
+/// Bitshuffle puts each block's length before it.
+constexpr int length_bytes = 4;
+
+HEADRACE_HD int header_bytes(Format format) { return format == Format::zlib ? 2 : 12; }
+
+HEADRACE_HD std::int64_t aligned(std::int64_t bytes) { return round_up(bytes, Vector::bytes); }
+
+/// Where everything lies while one chunk is encoded.
+struct Workspace : Encoding {
+  /// What is known of a storage chunk before it is packed.
+  struct Summary {
+    int bytes;
+    Word adler32;
+  };
+
+  /// Where a compressed segment goes in its storage chunk.
+  struct Part {
+    int offset;
+    int bytes;
+  };
+
+  /// The planes lie where the result will, which has no other use until they are compressed.
+  Workspace(const Encoding& encoding, int storage_chunks, std::byte* work, std::byte* encoded)
+      : Encoding(encoding),
+        count(storage_chunks),
+        ends(reinterpret_cast<std::int64_t*>(encoded)),
+        packed(reinterpret_cast<Byte*>(ends + count)),
+        planes(reinterpret_cast<Byte*>(encoded) + aligned(count * sizeof *ends)),
+        compressed(reinterpret_cast<Byte*>(work)),
+        summaries(
+            reinterpret_cast<Summary*>(compressed + std::int64_t{count} * segments * segment_room)),
+        parts(reinterpret_cast<Part*>(summaries + count)),
+        tokens(reinterpret_cast<deflate::Token*>(parts + std::int64_t{count} * segments)) {}
+
+  [[nodiscard]] HEADRACE_HD Byte* planes_of(int number) const {
+    return planes + number * aligned(plain_bytes);
+  }
+  [[nodiscard]] HEADRACE_HD Byte* packed_of(int number) const {
+    return packed + ends[number] - summaries[number].bytes;
+  }
+
+  /// Segments are numbered through all storage chunks.
+  [[nodiscard]] HEADRACE_HD Byte* room_of(int segment) const {
+    return compressed + std::int64_t{segment} * segment_room;
+  }
+  [[nodiscard]] HEADRACE_HD int first_of(int segment) const {
+    return segment % segments * segment_bytes;
+  }
+  [[nodiscard]] HEADRACE_HD int bytes_of(int segment) const {
+    return std::min(compressed_bytes - first_of(segment), segment_bytes);
+  }
+  [[nodiscard]] HEADRACE_HD bool is_last(int segment) const {
+    return segment % segments == segments - 1;
+  }
+
+  int count;
+  std::int64_t* ends;
+  Byte* packed;
+  Byte* planes;
+  Byte* compressed;
+  Summary* summaries;
+  Part* parts;
+  deflate::Token* tokens;
+};
+
+/// A chunk's buffer, cut into storage chunks. Axes that those span whole are merged with the one
+/// before them, so that rows are long.
+struct Tiling {
+  Tiling(const Shape& chunk, const Shape& storage_chunk) {
+    for (int axis = 0; axis < chunk.rank(); ++axis) {
+      if (axis > 0 && chunk[axis] == storage_chunk[axis]) {
+        shape[shape.rank() - 1] *= chunk[axis];
+        unit[unit.rank() - 1] *= chunk[axis];
+      } else {
+        shape.push_back(chunk[axis]);
+        unit.push_back(storage_chunk[axis]);
+      }
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      counts.push_back(ceil_div(shape[axis], unit[axis]));
+  }
+
+  /// Where an element of a storage chunk lies in the buffer, and how many follow it there with
+  /// itself. None do if it lies past the array's edge.
+  struct Run {
+    std::int64_t offset = 0;
+    int length = 0;
+  };
+
+  [[nodiscard]] HEADRACE_HD Run run_at(Word number, Word element) const {
+    Run run;
+    std::int64_t stride = 1;
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      const auto extent = static_cast<Word>(unit[axis]);
+      const auto count = static_cast<Word>(counts[axis]);
+      const std::int64_t place = std::int64_t{number % count} * extent + element % extent;
+      if (place >= shape[axis]) return {};
+      if (axis == shape.rank() - 1)
+        run.length = static_cast<int>(
+            std::min<std::int64_t>(extent - element % extent, shape[axis] - place));
+      run.offset += place * stride;
+      stride *= shape[axis];
+      number /= count;
+      element /= extent;
+    }
+    return run;
+  }
+
+  Shape shape;
+  Shape unit;
+  Shape counts;
+};
+
+template <int Size, int Teams, class Shared = NoMemory>
+struct Step {
+  using Threads = Team<Size>;
+  using Memory = Shared;
+  static constexpr int teams_per_multiprocessor = Teams;
+
+  Workspace work;
+};
+
+/// A storage chunk takes several teams, each with a tile of its groups.
+template <class Element>
+struct ShuffleElements : Step<256, 4> {
+  static constexpr int tile_groups = 4 * Threads::size;
+  static constexpr int size = sizeof(Element);
+
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int column, int /*row*/) const {
+    const int count = work.plain_bytes / size;
+    const int first = column % tiles * tile_groups;
+    Byte* planes = work.planes_of(column / tiles);
+    const int groups = std::min(Group::count_in(work.shuffle, count) - first, int{tile_groups});
+    team.for_each(groups, [&](int number) {
+      const Group group(work.shuffle, count, first + number);
+      const Elements<Element> elements = gathered(column / tiles, group);
+      HEADRACE_UNROLL
+      for (int byte = 0; byte < size; ++byte) store(planes, group, byte, elements.plane(byte));
+    });
+  }
+
+  /// What lies past the array's edges is zero.
+  [[nodiscard]] HEADRACE_HD Elements<Element> gathered(int number, const Group& group) const {
+    Tiling::Run run = tiling.run_at(number, group.first);
+    // A load reads one word more than it keeps, which must lie in the buffer too.
+    if (run.length >= group_size && run.offset + group_size + 4 <= total)
+      return load<Elements<Element>>(reinterpret_cast<const Byte*>(from + run.offset));
+    Elements<Element> elements{};
+    HEADRACE_UNROLL
+    for (int i = 0; i < group_size; ++i) {
+      if (i >= group.count) continue;
+      if (i > 0 && run.length == 0) run = tiling.run_at(number, group.first + i);
+      if (run.length == 0) continue;
+      elements.values[i] = from[run.offset++];
+      --run.length;
+    }
+    return elements;
+  }
+
+  HEADRACE_HD static void store(Byte* planes, const Group& group, int byte, std::uint64_t bytes) {
+    const auto [offset, pitch] = group.slice(byte, size);
+    if (group.planes == Shuffle::Planes::bits) bytes = transposed(bytes);
+    if (pitch == 1 && group.count == group_size && offset % group_size == 0) {
+      *reinterpret_cast<std::uint64_t*>(planes + offset) = bytes;
+      return;
+    }
+    HEADRACE_UNROLL
+    for (int i = 0; i < group_size; ++i) {
+      if (i < group.count) planes[offset + i * pitch] = static_cast<Byte>(bytes >> 8 * i);
+    }
+  }
+
+  const Element* from;
+  std::int64_t total;
+  Tiling tiling;
+  int tiles;
+};
+
+struct DeflateSegments : Step<deflate::Deflater::Threads::size, 4, deflate::Deflater::Memory> {
+  HEADRACE_HD void operator()(Threads& team, Memory& memory, int segment, int /*row*/) const {
+    // The hash tables would forget most of a longer history.
+    constexpr int history_bytes = 16 << 10;
+    const int first = work.first_of(segment);
+    const int bytes =
+        deflate::Deflater(team, memory)
+            .run({work.planes_of(segment / work.segments) + first, work.bytes_of(segment),
+                  std::min(first, int{history_bytes}), row_bytes},
+                 work.is_last(segment), work.tokens + std::int64_t{segment} * work.segment_bytes,
+                 work.room_of(segment));
+    team.for_each(1, [&](int /*thread*/) { work.parts[segment].bytes = bytes; });
+  }
+
+  int row_bytes;
+};
+
+/// The last segment is followed by the elements that make no whole group, as they are.
+struct EncodeLz4Segments : Step<Lz4Encoder::Threads::size, 16, Lz4Encoder::Memory> {
+  HEADRACE_HD void operator()(Threads& team, Memory& memory, int segment, int /*row*/) const {
+    const Byte* planes = work.planes_of(segment / work.segments);
+    Byte* out = work.room_of(segment);
+    const int bytes = Lz4Encoder(team, memory, out + length_bytes)
+                          .run(planes + work.first_of(segment), work.bytes_of(segment));
+    const int rest = work.is_last(segment) ? work.plain_bytes - work.compressed_bytes : 0;
+    copy_bytes(team, out + length_bytes + bytes, planes + work.compressed_bytes, rest);
+    team.for_each(1, [&](int /*thread*/) {
+      store_big_endian(out, bytes, length_bytes);
+      work.parts[segment].bytes = length_bytes + bytes + rest;
+    });
+  }
+};
+
+/// Calls `put(i, sum)` with the sum of `value(j)` for all `j` below each `i`, and returns the
+/// total.
+template <class Threads, class Value, class Put>
+HEADRACE_HD std::int64_t scan_all(Threads& team, int count, const Value& value, const Put& put) {
+  std::int64_t total = 0;
+  for (int first = 0; first < count; first += Threads::size) {
+    typename Threads::template Local<std::int64_t> before;
+    const std::int64_t added = team.scan(before, [&](int thread) -> std::int64_t {
+      return first + thread < count ? value(first + thread) : 0;
+    });
+    team.for_each(std::min(count - first, int{Threads::size}),
+                  [&](int thread) { put(first + thread, total + before[thread]); });
+    total += added;
+  }
+  return total;
+}
+
+struct SumUpStorageChunks : Step<512, 2> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
+    Workspace::Part* parts = work.parts + std::int64_t{number} * work.segments;
+    const int header = header_bytes(work.format);
+    const std::int64_t bytes = scan_all(
+        team, work.segments, [&](int i) { return parts[i].bytes; },
+        [&](int i, std::int64_t before) { parts[i].offset = header + static_cast<int>(before); });
+    const Word sum =
+        work.format == Format::zlib ? adler32(team, work.planes_of(number), work.plain_bytes) : 0;
+    team.for_each(1, [&](int /*thread*/) {
+      work.summaries[number] = {header + static_cast<int>(bytes) + trailer_bytes, sum};
+    });
+  }
+};
+
+struct ListEnds : Step<512, 1> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int /*column*/,
+                              int /*row*/) const {
+    scan_all(
+        team, work.count, [&](int i) { return work.summaries[i].bytes; },
+        [&](int i, std::int64_t before) { work.ends[i] = before + work.summaries[i].bytes; });
+  }
+};
+
+struct PackSegments : Step<128, 8> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int segment, int /*row*/) const {
+    const auto [offset, bytes] = work.parts[segment];
+    copy_bytes(team, work.packed_of(segment / work.segments) + offset, work.room_of(segment),
+               bytes);
+  }
+};
+
+struct FrameStorageChunks : Step<512, 2> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
+    Byte* out = work.packed_of(number);
+    const int bytes = work.summaries[number].bytes - trailer_bytes;
+    const bool is_zlib = work.format == Format::zlib;
+    team.for_each(1, [&](int /*thread*/) {
+      constexpr int deflate_with_the_whole_window = 0x785e;
+      if (is_zlib) return store_big_endian(out, deflate_with_the_whole_window, 2);
+      store_big_endian(out, work.plain_bytes, 8);
+      store_big_endian(out + 8, work.segment_bytes, 4);
+    });
+    const Word sum =
+        is_zlib ? work.summaries[number].adler32 : swap_bytes(fletcher32(team, out, bytes));
+    team.for_each(1, [&](int /*thread*/) { store_big_endian(out + bytes, sum, trailer_bytes); });
+  }
+};
+
+/// Planes differ in their statistics, so a segment had best lie within one.
+int zlib_segment_bytes(int plane_bytes, int plain_bytes) {
+  constexpr int most = deflate::MatchFinder<deflate::Deflater::Threads>::max_segment_bytes;
+  constexpr int worth_its_codes = 1024;
+  const int whole = plane_bytes >= worth_its_codes ? plane_bytes : plain_bytes;
+  return static_cast<int>(ceil_div(whole, ceil_div(whole, most)));
+}
+
+}  // namespace
+
+Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
+    : format(format),
+      storage_chunk(storage_chunk),
+      element_bytes(element_bytes),
+      plain_bytes(static_cast<int>(storage_chunk.product()) * element_bytes) {
+  const int elements = plain_bytes / element_bytes;
+  if (format == Format::zlib) {
+    shuffle = {Shuffle::Planes::bytes, elements, elements};
+    segment_bytes = zlib_segment_bytes(elements, plain_bytes);
+    segment_room = static_cast<int>(aligned(segment_bytes + deflate::Deflater::most_growth));
+  } else {
+    segment_bytes = Lz4Encoder::max_block_bytes;
+    shuffle = {Shuffle::Planes::bits, segment_bytes / element_bytes,
+               elements - elements % group_size};
+    segment_room = static_cast<int>(
+        aligned(length_bytes + Lz4Encoder::room_for(std::min(segment_bytes, plain_bytes)) +
+                group_size * element_bytes));
+  }
+  compressed_bytes = shuffle.shuffled * element_bytes;
+  segments = static_cast<int>(ceil_div(compressed_bytes, segment_bytes));
+}
+
+// The times are rough figures from an H100 and its host.
+DeviceCosts Encoding::costs() const {
+  const bool is_zlib = format == Format::zlib;
+  const std::int64_t room = std::int64_t{segments} * segment_room;
+  const auto tokens =
+      static_cast<std::int64_t>(is_zlib ? segment_bytes * sizeof(deflate::Token) : 0);
+  return {.device_bytes = room + std::int64_t{4} * padding_bytes,
+          .work_bytes = room + segments * (tokens + std::int64_t{sizeof(Workspace::Part)}) +
+                        std::int64_t{sizeof(Workspace::Summary)},
+          .core_seconds = plain_bytes / (is_zlib ? 0.06e9 : 0.5e9),
+          .multiprocessor_seconds = plain_bytes / (is_zlib ? 0.5e9 : 1e9),
+          .latency_seconds = 500e-6};
+}
+
+void Encoding::encode(CudaStream stream, const ConstBlock& chunk, std::byte* work_area,
+                      std::byte* encoded) const {
+  const Tiling tiling(chunk.box.shape, storage_chunk);
+  const auto count = static_cast<int>(tiling.counts.product());
+  const Workspace work(*this, count, work_area, encoded);
+  dispatch_width(element_bytes, [&]<class Element>(Element) {
+    const auto tiles =
+        static_cast<int>(ceil_div(Group::count_in(shuffle, plain_bytes / element_bytes),
+                                  ShuffleElements<Element>::tile_groups));
+    launch_teams(
+        stream, count * tiles, 1,
+        ShuffleElements<Element>{
+            {work}, reinterpret_cast<const Element*>(chunk.data), chunk.box.size(), tiling, tiles});
+  });
+  if (format == Format::zlib) {
+    const std::int64_t row = storage_chunk[storage_chunk.rank() - 1];
+    launch_teams(stream, count * segments, 1,
+                 DeflateSegments{{work}, row <= deflate::max_distance ? static_cast<int>(row) : 0});
+  } else {
+    launch_teams(stream, count * segments, 1, EncodeLz4Segments{{work}});
+  }
+  launch_teams(stream, count, 1, SumUpStorageChunks{{work}});
+  launch_teams(stream, 1, 1, ListEnds{{work}});
+  launch_teams(stream, count * segments, 1, PackSegments{{work}});
+  launch_teams(stream, count, 1, FrameStorageChunks{{work}});
+}
+
+}  // namespace headrace::device_codecs
