@@ -78,8 +78,7 @@ headrace_tests(io
   io/growing_writer_test.cpp
   io/hdf5_test.cpp
   io/memory_test.cpp)
-find_package(ZLIB REQUIRED)
-target_link_libraries(io_tests PRIVATE headrace::headrace headrace::hdf5 PkgConfig::headrace_codecs ZLIB::ZLIB)
+target_link_libraries(io_tests PRIVATE headrace::headrace headrace::hdf5 PkgConfig::headrace_codecs z)
 
 headrace_tests(fault faults/injection.cpp faults/jobs.cpp faults/soak_test.cpp
   faults/stream_sweep_test.cpp faults/sweep_test.cpp)

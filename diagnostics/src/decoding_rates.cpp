@@ -15,13 +15,11 @@ namespace {
 constexpr std::int64_t tile_elements = 128 * KiB;
 constexpr std::int64_t tile_bytes = tile_elements * sizeof(std::uint16_t);
 
-/// An array whose storage chunks are all the same tile of a camera's shot noise.
-class Tiles final : public io::StoredSource, io::ChunkedReader {
+/// All of its storage chunks are the same tile of a camera's shot noise.
+class TileReader final : public io::ChunkedReader {
  public:
-  explicit Tiles(std::int64_t count)
-      : StoredSource("the test pattern", io::Selection({count, tile_elements}, ""), DType::uint16,
-                     false),
-        ChunkedReader({{1, tile_elements},
+  TileReader()
+      : ChunkedReader({{1, tile_elements},
                        sizeof(std::uint16_t),
                        {{codecs::shuffle.id, "", {2}}, {codecs::deflate.id, "", {4}}}}),
         scratch_(codecs::Pipeline::scratch_bytes(tile_bytes)) {
@@ -33,16 +31,28 @@ class Tiles final : public io::StoredSource, io::ChunkedReader {
                   .encode(std::as_bytes(std::span(tile)), scratch_);
   }
 
- private:
-  [[nodiscard]] const ArrayReader& reader() const override { return *this; }
-
+ protected:
   [[nodiscard]] std::optional<Encoded> get(const Index& /*position*/,
                                            codecs::MutableBytes /*room*/) const override {
     return Encoded{stored_};
   }
 
+ private:
   std::vector<std::byte> scratch_;
   codecs::Bytes stored_;
+};
+
+class Tiles final : public io::StoredSource {
+ public:
+  explicit Tiles(std::int64_t count)
+      : StoredSource("the test pattern", io::Selection({count, tile_elements}, ""), DType::uint16,
+                     false) {}
+
+ protected:
+  [[nodiscard]] const io::ArrayReader& reader() const override { return reader_; }
+
+ private:
+  TileReader reader_;
 };
 
 }  // namespace

@@ -88,10 +88,10 @@ void encode_and_decode(Encoding::Format format, const Data& plain) {
 
 }  // namespace
 
-void fuzz(std::string_view text) {
-  codecs::Bytes input = std::as_bytes(std::span(text));
-  const auto mode = codecs::take_big_endian<std::uint8_t>(input);
-  const int bytes = 1 + codecs::take_big_endian<std::uint16_t>(input);
+void fuzz(std::string_view input) {
+  codecs::Bytes rest = std::as_bytes(std::span(input));
+  const auto mode = codecs::take_big_endian<std::uint8_t>(rest);
+  const int bytes = 1 + codecs::take_big_endian<std::uint16_t>(rest);
   const auto inflate = [](codecs::Bytes in, codecs::MutableBytes out) {
     return codecs::deflate.decode(in, out, {});
   };
@@ -100,11 +100,11 @@ void fuzz(std::string_view text) {
     return out;
   };
   switch (mode % 8) {
-    case 0: return encode_and_decode(Encoding::Format::zlib, expanded(input));
-    case 1: return encode_and_decode(Encoding::Format::bitshuffle_lz4, expanded(input));
+    case 0: return encode_and_decode(Encoding::Format::zlib, expanded(rest));
+    case 1: return encode_and_decode(Encoding::Format::bitshuffle_lz4, expanded(rest));
     case 2:
-    case 3: return compare<Lz4Decoder>(input, bytes, from_lz4);
-    default: return compare<deflate::Inflater>(input, bytes, inflate);
+    case 3: return compare<Lz4Decoder>(rest, bytes, from_lz4);
+    default: return compare<deflate::Inflater>(rest, bytes, inflate);
   }
 }
 

@@ -138,19 +138,15 @@ Stored by_bitshuffle(Dice& dice, const Data& plain, unsigned item) {
   return {out, filter};
 }
 
-/// An array of one storage chunk, which notes whether the host had to decode it.
-class OneChunk final : public io::StoredSource, io::ChunkedReader {
+/// It notes whether the host had to decode its one storage chunk.
+class OneChunkReader final : public io::ChunkedReader {
  public:
-  OneChunk(const Stored& stored, std::int64_t count, DType dtype)
-      : StoredSource("the storage chunk", io::Selection(Shape{count}, ""), dtype, false),
-        ChunkedReader({Shape{count}, size_of(dtype), {stored.filter}}),
-        stored_(stored.bytes) {}
+  OneChunkReader(const Stored& stored, std::int64_t count, DType dtype)
+      : ChunkedReader({Shape{count}, size_of(dtype), {stored.filter}}), stored_(stored.bytes) {}
 
   mutable std::atomic<bool> decoded_on_host = false;
 
- private:
-  [[nodiscard]] const ArrayReader& reader() const override { return *this; }
-
+ protected:
   [[nodiscard]] std::optional<Encoded> get(const Index& /*position*/,
                                            codecs::MutableBytes /*room*/) const override {
     decoded_on_host = true;
@@ -163,7 +159,20 @@ class OneChunk final : public io::StoredSource, io::ChunkedReader {
     return {Encoded{stored_}};
   }
 
+ private:
   const Data& stored_;
+};
+
+class OneChunk final : public io::StoredSource {
+ public:
+  OneChunk(const Stored& stored, std::int64_t count, DType dtype)
+      : StoredSource("the storage chunk", io::Selection(Shape{count}, ""), dtype, false),
+        chunk(stored, count, dtype) {}
+
+  OneChunkReader chunk;
+
+ protected:
+  [[nodiscard]] const io::ArrayReader& reader() const override { return chunk; }
 };
 
 struct Outcome {
@@ -184,7 +193,7 @@ Outcome decode(Runtime& runtime, const Stored& stored, std::size_t bytes, unsign
       return Outcome{{}, text.substr(text.find("could not decode")), true};
     }
     const auto plain = std::as_bytes(std::span(values));
-    return Outcome{{plain.begin(), plain.end()}, {}, source->decoded_on_host};
+    return Outcome{{plain.begin(), plain.end()}, {}, source->chunk.decoded_on_host};
   });
 }
 

@@ -118,7 +118,7 @@ TEST_P(DecodingDevice, KeepsTheFramesOfAWindowAndDecodesEachOnce) {
 class Rows final : public Source {
  public:
   static constexpr std::int64_t width = 4096;
-  static constexpr std::uint16_t declined = 5;
+  static constexpr std::int64_t declined = 5;
 
   Rows() : Source("rows", {64, width}, DType::uint16) {}
 

@@ -127,7 +127,7 @@ Sources read_repeatedly(PlanBuilder builder, const std::vector<Target>& targets)
   Sources sources;
   for (const Node* node : nodes_of(targets)) {
     const std::shared_ptr<const Source> source = node->source();
-    if (!source || source->layout().in_memory || store_behind(*source)) continue;
+    if (!source || source->layout().in_memory || store_behind(*source) != nullptr) continue;
     if (std::exchange(readings[source.get()], 0) > 1.9) sources.push_back(source);
   }
   return sources;

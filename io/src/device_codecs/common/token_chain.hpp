@@ -33,9 +33,9 @@ struct TokenChain {
         exits[i][thread] = next[i] < end ? exits[next[i] - begin][thread] : next[i];
     });
     return team.on(0, [&] {
+      const unsigned end = count;
       unsigned position = first;
-      for (; position < static_cast<unsigned>(count);
-           position = exits[position % stretch][position / stretch])
+      for (; position < end; position = exits[position % stretch][position / stretch])
         entries[position / stretch] = position;
       return static_cast<int>(position);
     });

@@ -38,7 +38,7 @@ class Sender {
   }
 
   void add_zeros(std::size_t count) {
-    static constexpr std::array<std::byte, 2 * padding_bytes> zeros{};
+    static constexpr std::array<std::byte, std::size_t{2} * padding_bytes> zeros{};
     add(std::span(zeros).first(count));
   }
 
@@ -98,7 +98,7 @@ Bytes BatchWriter::begin(Bytes stored, std::int64_t plain_bytes) {
   decoded_.reset();
   placed_bytes_ = 0;
   shuffle_ = {};
-  const std::less<const std::byte*> is_before;
+  const std::less<> is_before;
   if (is_before(stored.data(), buffer_.data()) ||
       !is_before(stored.data(), buffer_.data() + buffer_.size())) {
     std::byte* room = room_for(stored.size());

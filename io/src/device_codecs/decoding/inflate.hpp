@@ -246,7 +246,8 @@ class Inflater {
       const int first_event = team_.least([&](int thread) {
         Stretch& stretch = stretches[thread];
         const Word before = thread > 0 ? memory_.ends[thread - 1] : begin;
-        stretch.stale = before < block_ended && static_cast<int>(before) != stretch.begin;
+        const Word own = stretch.begin;
+        stretch.stale = before < block_ended && before != own;
         if (stretch.stale) {
           stretch.begin = static_cast<int>(before);
           return 2 * thread;
@@ -305,7 +306,7 @@ class Inflater {
     const auto [counts, end] =
         team_.on(last, [&] { return Outcome{through(last), memory_.ends[last]}; });
     if (end >= invalid_code || counts.bytes() > buffers_.out_bytes - made_) return false;
-    const List list{memory_.pool + pool_bytes / sizeof(PackedSequence) - 1, made_};
+    const List list{std::end(memory_.pool) - 1, made_};
     if (team_.any([&](int thread) {
           return thread <= last &&
                  !write(stretches[thread], Counts::unpack(before[thread]), list, thread == last);

@@ -63,7 +63,7 @@ template <Task Kind, class Decoder, int Teams>
 struct DecodeStreams : Work {
   using Threads = Decoder::Threads;
   using Memory = Decoder::Memory;
-  static constexpr int teams_per_multiprocessor = Teams;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = Teams;
 
   HEADRACE_HD void operator()(Threads& team, Memory& memory, int column, int row) const {
     const Batch& batch = batches[row];
@@ -80,7 +80,7 @@ struct DecodeZstdBlocks : Work {
     zstd::SequenceDecoder sequences[blocks];
     zstd::LiteralDecoder literals[blocks];
   };
-  static constexpr int teams_per_multiprocessor = 8;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = 8;
 
   HEADRACE_HD void operator()(Threads& team, Memory& memory, int column, int row) const {
     const Batch& batch = batches[row];
@@ -125,7 +125,7 @@ struct DecodeZstdBlocks : Work {
 struct WriteZstdFrames : Work {
   using Threads = zstd::FrameWriter::Threads;
   using Memory = zstd::FrameWriter::Memory;
-  static constexpr int teams_per_multiprocessor = 1024 / Threads::size;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = 1024 / Threads::size;
 
   HEADRACE_HD void operator()(Threads& team, Memory& memory, int column, int row) const {
     const Batch& batch = batches[row];
@@ -195,7 +195,7 @@ struct PlaceBitPlanes : Work {
   struct Memory {
     Byte planes[BitPlaneBlock::max_bytes];
   };
-  static constexpr int teams_per_multiprocessor = 24;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = 24;
 
   HEADRACE_HD void operator()(Threads& team, Memory& memory, int column, int row) const {
     const Batch& batch = batches[row];
@@ -218,7 +218,7 @@ template <class Element>
 struct PlaceElements : Work {
   using Threads = Team<256>;
   using Memory = NoMemory;
-  static constexpr int teams_per_multiprocessor = 4;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = 4;
   static constexpr int tile_groups = 4 * Threads::size;
 
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int column, int row) const {

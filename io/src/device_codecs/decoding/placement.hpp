@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <headrace/toolkit/runs.hpp>
 
 #include "device_codecs/common/planes.hpp"
@@ -32,7 +34,8 @@ HEADRACE_HD inline Place place_of(const Placement& placement, int byte) {
     rest -= position * stride;
     run += position * runs.to_strides[axis];
   }
-  return rest < runs.bytes ? Place{run + rest, static_cast<int>(runs.bytes - rest)} : Place{};
+  return std::cmp_less(rest, runs.bytes) ? Place{run + rest, static_cast<int>(runs.bytes - rest)}
+                                         : Place{};
 }
 
 /// Calls `all(elements)` if the group lies in the buffer as one aligned piece, and otherwise

@@ -47,7 +47,7 @@ class SequenceWriter {
   static constexpr int width = Vector::bytes;
   static constexpr int wave_bytes = Threads::size * width;
   static constexpr Word link = 0x8000;
-  static_assert(wave_bytes <= link);
+  static_assert(std::cmp_less_equal(wave_bytes, link));
 
   struct Wave {
     Byte* out;

@@ -53,7 +53,7 @@ class SequenceDecoder {
     constexpr Byte of_literals[] = {1, 1, 1, 1, 2, 2, 3, 3, 4};
     constexpr Byte of_matches[] = {1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5};
     if (code == offsets) return symbol;
-    if (symbol < (code == literal_lengths ? 16 : 32)) return 0;
+    if (symbol < (code == literal_lengths ? 16U : 32U)) return 0;
     if (code == literal_lengths) return symbol < 25 ? of_literals[symbol - 16] : symbol - 19;
     return symbol < 43 ? of_matches[symbol - 32] : symbol - 36;
   }

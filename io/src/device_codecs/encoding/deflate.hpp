@@ -108,7 +108,7 @@ class Deflater {
 
   HEADRACE_HD void add_runs(const Byte* lengths, int count, int& runs) {
     for (int first = 0; first < count;) {
-      const int length = lengths[first];
+      const Byte length = lengths[first];
       const bool can_repeat = length == 0 || (first > 0 && lengths[first - 1] == length);
       const int limit = std::min(count - first, length == 0 ? 138 : 6);
       int equal = 1;

@@ -129,7 +129,7 @@ template <int Size, int Teams, class Shared = NoMemory>
 struct Step {
   using Threads = Team<Size>;
   using Memory = Shared;
-  static constexpr int teams_per_multiprocessor = Teams;
+  [[maybe_unused]] static constexpr int teams_per_multiprocessor = Teams;
 
   Workspace work;
 };

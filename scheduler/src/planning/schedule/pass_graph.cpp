@@ -116,11 +116,11 @@ std::vector<PassGraph> graphs_of(const std::vector<Target>& targets) {
     if (const FeedSource* feed = feed_of(node)) graph->feed = feed;
   }
   for (const PassGraph& graph : graphs) {
+    if (!graph.runs.value_or(CarriedRuns{}).folds) continue;
     for (const PassGraph::Output& output : graph.outputs) {
       const bool is_stored_fold =
           fold_behind(*output.target.node) != nullptr && !output.endpoint.layout.decoded_whole;
-      if (graph.runs && graph.runs->folds && !is_stored_fold)
-        throw CannotCarry("a fold", "its results are not stored as they are");
+      if (!is_stored_fold) throw CannotCarry("a fold", "its results are not stored as they are");
     }
   }
   return graphs;

@@ -58,7 +58,7 @@ std::vector<IoTask> tasks_for(const std::vector<Box>& pieces, const Endpoint* en
   std::vector<IoTask> tasks;
   for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
     const Box& next = pieces[piece];
-    if (piece > 0 && endpoint && endpoint->layout.decoded_whole &&
+    if (piece > 0 && endpoint != nullptr && endpoint->layout.decoded_whole &&
         endpoint->covering(tasks.back().box).contains(next)) {
       tasks.back() = {hull(tasks.back().box, next), tasks.back().begin, piece + 1};
     } else {
