@@ -123,6 +123,7 @@ def test_ten_times_the_frames_take_no_more_memory(on_a_card, save, step):
         job = [name, source, *options, "-o", f"{frames}.h5", "--decode", "gpu"]
         report = on_a_card.json(*job, "--device-memory", "2MiB")
         assert report["busy_seconds"]["decode"] > 0
+        assert report["array_bytes"] >= data.nbytes
         assert report["devices"][0]["peak_bytes"] <= 2 << 20
         peaks.append(report["peak_host_bytes"])
     assert peaks[1] <= peaks[0]

@@ -44,6 +44,11 @@ Report blank_report(const JobPlan& plan, const Devices& devices) {
   Report report;
   report.peak_host_bytes = plan.peak.host;
   for (const PassPlan& pass : plan.results) report.array_bytes += pass.graph.array_bytes();
+  // After totals have been carried, the results' own pass reads only those.
+  plan.for_each_preparing_pass([&](const PassPlan& pass, const Repetition& /*repetition*/) {
+    if (pass.graph.runs)
+      report.array_bytes = std::max(report.array_bytes, pass.graph.array_bytes());
+  });
   for (const auto& device : devices) report.devices.push_back({device->info().name});
   return report;
 }

@@ -24,6 +24,10 @@ struct alignas(16) Vector {
   Word words[4];
 };
 
+HEADRACE_HD inline std::int64_t aligned(std::int64_t bytes) {
+  return (bytes + Vector::bytes - 1) / Vector::bytes * Vector::bytes;
+}
+
 /// How far an address lies past a multiple of `alignment`.
 HEADRACE_HD inline int misalignment(const void* address, unsigned alignment) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % alignment);

@@ -54,8 +54,6 @@ class Sender {
   std::size_t filled_ = 0;
 };
 
-std::int64_t aligned(std::int64_t bytes) { return round_up(bytes, Vector::bytes); }
-
 }  // namespace
 
 void BatchList::add(const Batch& batch, int most_groups) {

@@ -17,8 +17,6 @@ constexpr int length_bytes = 4;
 
 HEADRACE_HD int header_bytes(Format format) { return format == Format::zlib ? 2 : 12; }
 
-HEADRACE_HD std::int64_t aligned(std::int64_t bytes) { return round_up(bytes, Vector::bytes); }
-
 /// Where everything lies while one chunk is encoded.
 struct Workspace : Encoding {
   /// What is known of a storage chunk before it is packed.
