@@ -72,8 +72,9 @@ void run_pass(const RunContext& run, const PassPlan& pass, Ledger& ledger) {
   }
   const std::stop_callback on_failure(run.failure.token(), [&] { queue.dismiss_all(); });
   run.on_each(run.job_devices, [&](int worker_index) {
-    Worker worker({run, run.device_contexts[run.job_devices[worker_index]], devices, "chunk"}, pass,
-                  pass_buffers, queue, worker_index, ledger);
+    const WorkerContext context{run, run.device_contexts[run.job_devices[worker_index]], devices,
+                                "chunk", pass.graph.decodes_on_device()};
+    Worker worker(context, pass, pass_buffers, queue, worker_index, ledger);
     // The failure is raised before the worker is destroyed, so its waiting pieces are skipped.
     run.failure.guard([&] { worker.run(); });
   });

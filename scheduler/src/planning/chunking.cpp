@@ -16,7 +16,9 @@ namespace {
 /// Launches, waits and the idle threads at a transfer's end, in the units of `Traffic::cost`.
 constexpr double cost_per_chunk = 4 * MiB;
 
-/// This is for allocating and freeing a GPU's memory.
+/// This is for allocating and freeing a GPU's memory. It counts only against the latency of coding
+/// on the device, which alone would make chunks of many gigabytes. Other chunks stay small enough
+/// without it, and their kernels are faster for being no smaller.
 constexpr double cost_per_allocated_byte = 0.04;
 
 /// The estimates trust that a storage chunk which is cut is still decoded only once. That takes a
@@ -139,8 +141,9 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
       (exposed * horizons + work * (machine_.devices - 1) * std::max(horizons, chunks_at_once)) *
       share;
   const std::int64_t bytes = footprint.total(pipeline_slots);
-  const double allocating =
-      machine_.gpu ? static_cast<double>(bytes) * horizons * cost_per_allocated_byte : 0;
+  const double allocating = graph_.decodes_on_device() || graph_.encodes_on_device()
+                                ? static_cast<double>(bytes) * horizons * cost_per_allocated_byte
+                                : 0;
   const double cost = work + idle + allocating + chunks * cost_per_chunk;
   return {grid_of(chunk, sweep), pipeline_slots, bytes,
           cuts_leader(chunk) ? cutting_penalty * cost : cost, launch_cost(graph_) / share};

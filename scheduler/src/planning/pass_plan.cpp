@@ -220,12 +220,11 @@ Plan::Pass PassPlan::summary(const Staging& staging) const {
     if (vertex.value.output == 0) (node.source() ? pass.sources : pass.steps).push_back(node.name);
     if (node.source() && vertex.held == nullptr)
       source_bytes += static_cast<double>(size_of(node.shape, node.dtype));
-    pass.decodes_on_device = pass.decodes_on_device || vertex.endpoint.coded_on_device;
   }
-  for (const PassGraph::Output& output : graph.outputs) {
+  for (const PassGraph::Output& output : graph.outputs)
     pass.sinks.push_back(output.target.sink->name());
-    pass.encodes_on_device = pass.encodes_on_device || output.endpoint.coded_on_device;
-  }
+  pass.decodes_on_device = graph.decodes_on_device();
+  pass.encodes_on_device = graph.encodes_on_device();
   pass.live = graph.feed != nullptr;
   pass.shape = pass.live ? graph.region.shape : graph.shape;
   pass.chunk_shape = grid.cell();

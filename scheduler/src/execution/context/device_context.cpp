@@ -19,13 +19,15 @@ DeviceContext::DeviceContext(std::shared_ptr<Device> opened, int place,
                              std::shared_ptr<Meter> meter)
     : device(std::move(opened)), number(place), meter_(std::move(meter)) {
   bind();
-  locate_errors<DeviceError>([&] { return info().name; },
-                             [&] {
-                               upload = device->make_stream(StreamUse::copies);
-                               download = device->make_stream(StreamUse::copies);
-                               compute = device->make_stream(StreamUse::kernels);
-                               second_upload = device->make_stream(StreamUse::copies);
-                             });
+  locate_errors<DeviceError>([&] { return info().name; }, [&] { make_streams(); });
+}
+
+void DeviceContext::make_streams() {
+  upload = device->make_stream(StreamUse::copies);
+  download = device->make_stream(StreamUse::copies);
+  compute = device->make_stream(StreamUse::kernels);
+  second_upload_ = device->make_stream(StreamUse::copies);
+  while (info().gpu && decoding_streams_.size() < decoding_stream_count) next_decoding_stream();
 }
 
 void DeviceContext::bind() const {
@@ -34,9 +36,15 @@ void DeviceContext::bind() const {
 }
 
 void DeviceContext::drain() const noexcept {
-  for (Stream* stream : {upload.get(), second_upload.get(), download.get(), compute.get()})
+  for (Stream* stream : {upload.get(), second_upload_.get(), download.get(), compute.get()})
     stream->drain();
   for (const auto& stream : decoding_streams_) stream->drain();
+}
+
+Stream& DeviceContext::upload_stream(int thread, bool decodes) const {
+  const std::size_t turn = thread % (decodes ? 2 : 2 + decoding_streams_.size());
+  if (turn >= 2) return *decoding_streams_[turn - 2];
+  return turn == 0 ? *upload : *second_upload_;
 }
 
 Stream& DeviceContext::next_decoding_stream() {

@@ -24,6 +24,10 @@ class DeviceContext {
 
   void drain() const noexcept;
 
+  /// Returns the stream for an I/O thread's uploads. With too few of them, the link idles around
+  /// each piece's events, so the decoding streams serve as well unless the pass `decodes`.
+  [[nodiscard]] Stream& upload_stream(int thread, bool decodes) const;
+
   /// Returns the decoding stream that was used longest ago. Only the device's own thread may ask.
   Stream& next_decoding_stream();
 
@@ -42,10 +46,11 @@ class DeviceContext {
   std::unique_ptr<Stream> upload;
   std::unique_ptr<Stream> download;  ///< It also carries what is sent to other devices.
   std::unique_ptr<Stream> compute;
-  /// Half of the I/O threads use it. On one stream the link would idle around each piece's events.
-  std::unique_ptr<Stream> second_upload;
 
  private:
+  void make_streams();
+
+  std::unique_ptr<Stream> second_upload_;
   std::vector<std::unique_ptr<Stream>> decoding_streams_;
   std::size_t decodings_ = 0;
   std::shared_ptr<Meter> meter_;

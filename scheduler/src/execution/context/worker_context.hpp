@@ -39,8 +39,8 @@ struct WorkerContext {
   }
 
   [[nodiscard]] Stream& upload_for(const IoThread& thread) const {
-    const bool is_second = run.overlap == Overlap::both_ways && thread.number % 2 == 1;
-    return is_second ? *device_context.second_upload : *device_context.upload;
+    if (run.overlap != Overlap::both_ways) return *device_context.upload;
+    return device_context.upload_stream(thread.number, decodes);
   }
 
   /// Waits for an operation of the device's, and adds it to the report.
@@ -61,8 +61,9 @@ struct WorkerContext {
 
   const RunContext& run;
   DeviceContext& device_context;
-  int sharers;       ///< The devices that take part.
-  const char* unit;  ///< What the task counts: chunks or steps.
+  int sharers;           ///< The devices that take part.
+  const char* unit;      ///< What the task counts: chunks or steps.
+  bool decodes = false;  ///< Whether the task has the device decode storage chunks.
 };
 
 }  // namespace headrace::detail

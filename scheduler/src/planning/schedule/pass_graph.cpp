@@ -93,6 +93,14 @@ bool PassGraph::touches_held() const {
   return std::ranges::any_of(vertices, is_held) || std::ranges::any_of(outputs, is_held);
 }
 
+bool PassGraph::decodes_on_device() const {
+  return std::ranges::any_of(vertices, &Endpoint::coded_on_device, &Vertex::endpoint);
+}
+
+bool PassGraph::encodes_on_device() const {
+  return std::ranges::any_of(outputs, &Endpoint::coded_on_device, &Output::endpoint);
+}
+
 bool PassGraph::is_output(int vertex) const {
   return std::ranges::find(outputs, vertex, &Output::vertex) != outputs.end();
 }

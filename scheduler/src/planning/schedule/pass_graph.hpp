@@ -65,6 +65,9 @@ struct PassGraph {
   /// Whether it reads or writes a store on the devices.
   [[nodiscard]] bool touches_held() const;
 
+  [[nodiscard]] bool decodes_on_device() const;
+  [[nodiscard]] bool encodes_on_device() const;
+
   [[nodiscard]] bool is_output(int vertex) const;
 };
 
