@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <headrace/forwarding_sink.hpp>
 #include <headrace/slice.hpp>
 
 #include "output_file.hpp"
@@ -12,26 +13,14 @@ namespace headrace::cli {
 namespace {
 
 /// Writes all that a sink would, and takes it back once the run has been timed.
-class Rehearsal final : public Sink {
+class Rehearsal final : public ForwardingSink {
  public:
-  explicit Rehearsal(std::shared_ptr<Sink> sink) : Sink(sink->name()), sink_(std::move(sink)) {}
-  ~Rehearsal() override { sink_->abandon(); }
+  using ForwardingSink::ForwardingSink;
+  ~Rehearsal() override { ForwardingSink::abandon(); }
 
-  void describe(const Metadata& metadata) override { sink_->describe(metadata); }
-  [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
-    return sink_->layout(shape, dtype);
-  }
-  void begin(const Delivery& delivery) override { sink_->begin(delivery); }
-  void write(const ConstBlock& piece, std::span<std::byte> scratch) override {
-    sink_->write(piece, scratch);
-  }
-  [[nodiscard]] DeviceEncoder* device_encoder(const Box& box) override {
-    return sink_->device_encoder(box);
-  }
-  [[nodiscard]] bool declares_fill_value() const override { return sink_->declares_fill_value(); }
-
- private:
-  std::shared_ptr<Sink> sink_;
+  void finish() override {}
+  void commit() override {}
+  void abandon() noexcept override {}
 };
 
 AnyArray equal_parts_of(const AnyArray& array, const Trial& trial) {

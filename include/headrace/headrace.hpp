@@ -15,6 +15,7 @@
 #include <headrace/flat_files.hpp>
 #include <headrace/flatfield.hpp>
 #include <headrace/for_each.hpp>
+#include <headrace/forwarding_sink.hpp>
 #include <headrace/gaussian.hpp>
 #include <headrace/generate.hpp>
 #include <headrace/hdf5.hpp>

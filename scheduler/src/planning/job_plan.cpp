@@ -109,6 +109,15 @@ bool touches_stores_on_devices(const JobPlan& plan) {
 /// Returns the job's own files that its passes would read, or decode, about twice or more. To see
 /// those passes, it lowers the job without choosing any chunks.
 Sources read_repeatedly(PlanBuilder builder, const std::vector<Target>& targets) {
+  Sources files;
+  for (const Node* node : nodes_of(targets)) {
+    const std::shared_ptr<const Source> source = node->source();
+    if (source && !source->layout().in_memory && store_behind(*source) == nullptr &&
+        std::ranges::count(files, source) == 0)
+      files.push_back(source);
+  }
+  if (files.empty()) return files;
+
   builder.sketches = true;
   JobPlan sketch;
   lower_job(builder, targets, sketch);
@@ -124,13 +133,8 @@ Sources read_repeatedly(PlanBuilder builder, const std::vector<Target>& targets)
   };
   sketch.for_each_preparing_pass(count);
   for (const PassPlan& pass : sketch.results) count(pass, {});
-  Sources sources;
-  for (const Node* node : nodes_of(targets)) {
-    const std::shared_ptr<const Source> source = node->source();
-    if (!source || source->layout().in_memory || store_behind(*source) != nullptr) continue;
-    if (std::exchange(readings[source.get()], 0) > 1.9) sources.push_back(source);
-  }
-  return sources;
+  std::erase_if(files, [&](const auto& source) { return readings[source.get()] <= 1.9; });
+  return files;
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ class Lowering final : public Passes {
   /// With several runs each, fast devices can take over from slow ones.
   [[nodiscard]] std::int64_t carried_runs() const override {
     const Machine machine = builder_.machine();
-    if (!builder_.strategy.carries || !builder_.runs_passes_whole() || !machine.alike) return 0;
+    if (!builder_.strategy.carries || !machine.alike) return 0;
     return machine.devices == 1 ? 1 : 2 * machine.devices;
   }
 

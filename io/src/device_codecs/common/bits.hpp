@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include <headrace/portable.hpp>
+#include <headrace/index.hpp>
 
 namespace headrace::device_codecs {
 
@@ -25,7 +25,7 @@ struct alignas(16) Vector {
 };
 
 HEADRACE_HD inline std::int64_t aligned(std::int64_t bytes) {
-  return (bytes + Vector::bytes - 1) / Vector::bytes * Vector::bytes;
+  return round_up(bytes, Vector::bytes);
 }
 
 /// How far an address lies past a multiple of `alignment`.
