@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import disk
+from applications import Applications
 from checks import Checks, Reader
 from command import Command
 from compressed import Compressed
@@ -57,6 +58,8 @@ class Benchmarks:
         )
         self.kernels, self.small_results = steps.kernels, steps.small_results
         self.sort, self.correction = steps.sort, steps.correction
+        own = Applications(self.command, self.library, self.peers)
+        self.fdtd, self.reductions, self.loops = own.fdtd, own.reductions, own.loops
 
     def stats(self) -> None:
         """stats, from a cached file"""
@@ -155,7 +158,7 @@ class Benchmarks:
 def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
     names += ["gzip", "bitshuffle", "writing", "sinograms"]
-    names += ["kernels", "small_results", "sort", "correction"]
+    names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--planes", type=int, default=512, help="of 16 MiB each (512)")

@@ -21,6 +21,7 @@ headrace_layer(headrace_kernels
   src/pointwise/flatfield.cpp
   src/pointwise/generate.cu
   src/pointwise/rescale.cu
+  src/pointwise/select.cu
   src/pointwise/unpack.cu
   src/ranges.cpp
   src/reductions/across_frames.cu

@@ -18,6 +18,7 @@ headrace_layer(headrace_scheduler
   src/execution/context/io_pool.cpp
   src/execution/context/recorder.cpp
   src/execution/context/routes.cpp
+  src/execution/context/standing_thread.cpp
   src/execution/context/worker_context.cpp
   src/execution/encoded_load.cpp
   src/execution/encoded_write.cpp
@@ -25,8 +26,11 @@ headrace_layer(headrace_scheduler
   src/execution/ghost_exchange.cpp
   src/execution/in_flight_chunk.cpp
   src/execution/io_tasks.cpp
+  src/execution/nested_job.cpp
+  src/execution/observations.cpp
   src/execution/pass.cpp
   src/execution/resident/balance.cpp
+  src/execution/resident/rank_exchange.cpp
   src/execution/resident/resident_loop.cpp
   src/execution/resident/slab.cpp
   src/execution/task_runner.cpp
@@ -39,12 +43,14 @@ headrace_layer(headrace_scheduler
   src/graph/default_metadata.cpp
   src/graph/fill_value.cpp
   src/graph/identity.cpp
-  src/graph/iteration.cpp
   src/graph/job.cpp
   src/graph/merge_tree.cpp
-  src/graph/pointwise.cpp
-  src/graph/stencil.cpp
-  src/graph/steps.cpp
+  src/graph/steps/accumulate.cpp
+  src/graph/steps/blocks.cpp
+  src/graph/steps/iteration.cpp
+  src/graph/steps/pointwise.cpp
+  src/graph/steps/reduction.cpp
+  src/graph/steps/stencil.cpp
   src/graph/temporal_block.cpp
   src/graph/traversal.cpp
   src/planning/alignment.cpp
@@ -53,7 +59,10 @@ headrace_layer(headrace_scheduler
   src/planning/coding.cpp
   src/planning/frame_needs.cpp
   src/planning/io_budget.cpp
-  src/planning/iteration_plan.cpp
+  src/planning/iteration/iteration_draft.cpp
+  src/planning/iteration/iteration_plan.cpp
+  src/planning/iteration/resident_plan.cpp
+  src/planning/iteration/temporal_plan.cpp
   src/planning/job_plan.cpp
   src/planning/lowering.cpp
   src/planning/memory_budget.cpp
@@ -61,6 +70,7 @@ headrace_layer(headrace_scheduler
   src/planning/plan_builder.cpp
   src/planning/rechunk.cpp
   src/planning/regions.cpp
+  src/planning/resident_pass.cpp
   src/planning/schedule/cover.cpp
   src/planning/schedule/pass_graph.cpp
   src/planning/schedule/pieces.cpp
@@ -68,16 +78,22 @@ headrace_layer(headrace_scheduler
   src/planning/schedule/schedule.cpp
   src/planning/summary.cpp
   src/planning/traffic.cpp
+  src/planning/whole_axes.cpp
   src/printing/plan.cpp
   src/printing/report.cpp
+  src/printing/report_sum.cpp
   src/printing/trace.cpp
   src/runtime.cpp
   src/storage/buffer_cache.cpp
   src/storage/device_choice.cpp
+  src/storage/device_memory.cpp
   src/storage/endpoint.cpp
+  src/storage/kept_states.cpp
+  src/storage/list_store.cpp
   src/storage/resources.cpp
   src/storage/scratch_file.cpp
   src/storage/scratch_folder.cpp
+  src/storage/spill.cpp
   src/storage/split.cpp
   src/storage/staging.cpp
   src/storage/store.cpp

@@ -34,8 +34,10 @@ headrace_tests(scheduler
   scheduler/feed_test.cu
   scheduler/iterate_property_test.cu
   scheduler/iterate_test.cpp
+  scheduler/job_loops_test.cpp
   scheduler/outputs_test.cu
   scheduler/passes_test.cpp
+  scheduler/patterns_property_test.cu
   scheduler/persist_test.cpp
   scheduler/pipeline_test.cpp
   scheduler/planner_test.cpp
@@ -44,6 +46,7 @@ headrace_tests(scheduler
   scheduler/resume_test.cpp
   scheduler/scaling_test.cpp
   scheduler/shards_test.cpp
+  scheduler/solver_property_test.cu
   scheduler/storage_chunks_test.cpp
   scheduler/stripes_test.cpp)
 target_link_libraries(scheduler_tests PRIVATE headrace_diagnostics)
@@ -62,9 +65,10 @@ headrace_tests(kernels
   kernels/global_steps_test.cpp
   kernels/heat_test.cpp
   kernels/metadata_test.cpp
-  kernels/pairs_test.cpp
+  kernels/select_test.cpp
   kernels/slice_test.cpp
   kernels/stats_test.cpp
+  kernels/structs_test.cpp
   kernels/threads_test.cpp
   kernels/transpose_test.cpp
   kernels/unpack_test.cpp)
@@ -78,6 +82,9 @@ headrace_tests(io
   io/growing_writer_test.cpp
   io/hdf5_test.cpp
   io/memory_test.cpp)
+if(HEADRACE_HAS_CUDA)
+  headrace_sources(io_tests io/gpu_memory_test.cu)
+endif()
 target_link_libraries(io_tests PRIVATE headrace::headrace headrace::hdf5 PkgConfig::headrace_codecs z)
 
 headrace_tests(fault faults/injection.cpp faults/jobs.cpp faults/soak_test.cpp

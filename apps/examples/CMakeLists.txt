@@ -1,4 +1,8 @@
+headrace_program(covariance covariance.cu)
+headrace_program(fdtd fdtd.cu)
 headrace_program(laplace laplace.cu)
+headrace_program(peaks peaks.cu)
+headrace_program(poisson poisson.cu)
 headrace_program(wave wave.cu)
 headrace_program(fbp fbp/fill_gaps.cu fbp/main.cu fbp/ramp_filter.cu)
 

@@ -11,7 +11,8 @@
 namespace headrace::detail {
 namespace {
 
-/// An Assembly as a table for `tabulate`. Elements are moved as unsigned words of their size.
+/// An Assembly as a table for `tabulate`. Elements are moved as unsigned words, in which its last
+/// axis is counted.
 template <class Word>
 struct Gather {
   struct Row {
@@ -22,15 +23,25 @@ struct Gather {
     std::int64_t extent;
     Boundary::Mode mode;
     Word constant;
+    int words;
+
+    [[nodiscard]] HEADRACE_HD std::int64_t column_for(std::int64_t x) const {
+      x += out_origin;
+      if (x >= 0 && x < extent) return x;
+      if (words == 1) return fold(x, extent, mode);
+      const std::int64_t word = modulo(x, words);
+      const std::int64_t element = fold((x - word) / words, extent / words, mode);
+      return element == outside ? outside : element * words + word;
+    }
 
     HEADRACE_HD Word operator()(std::int64_t x) const {
-      const std::int64_t column = fold(out_origin + x, extent, mode);
+      const std::int64_t column = column_for(x);
       return in == nullptr || column == outside ? constant : in[column - in_origin];
     }
   };
 
   [[nodiscard]] HEADRACE_HD Row row(const Index& start) const {
-    Row row{nullptr, nullptr, 0, 0, 1, {}, constant};
+    Row row{nullptr, nullptr, 0, 0, 1, {}, constant, words};
     Index to_position = start;
     Index from_position = start;
     bool inside = true;
@@ -60,6 +71,7 @@ struct Gather {
   Shape array_shape;
   Boundary::Modes modes;
   Word constant;
+  int words;  ///< How many make one element.
 };
 
 /// Fills `count` elements along an axis that is not the last. Those within the array have one step.
@@ -86,7 +98,7 @@ void gather_column(const Gather<Word>& gather, int axis, Index start, std::int64
   if (first == last) return;
 
   const auto row = row_at(first);
-  const std::int64_t column = fold(row.out_origin + x, row.extent, row.mode);
+  const std::int64_t column = row.column_for(x);
   const bool is_constant = row.in == nullptr || column == outside;
   const Word* in = is_constant ? &row.constant : row.in + (column - row.in_origin);
   const std::int64_t in_step = is_constant ? 0 : row_major_strides(gather.from.box().shape)[axis];
@@ -116,21 +128,34 @@ void gather_on_cpu(const Executor& executor, const Gather<Word>& gather) {
   });
 }
 
+/// The result's last axis counts words. A scalar of several words gets such an axis.
+Box in_words(Box box, int words) {
+  if (box.rank() == 0) return words == 1 ? box : Box::whole({words});
+  box.origin[box.rank() - 1] *= words;
+  box.shape[box.rank() - 1] *= words;
+  return box;
+}
+
 template <class Word>
-void assemble_words(const Executor& executor, const Assembly& assembly) {
+void assemble_words(const Executor& executor, const Assembly& assembly, int words) {
   Word constant = 0;
-  dispatch(assembly.to.dtype, [&](auto zero) {
-    const auto value = convert_exactly<decltype(zero)>(assembly.boundary.value);
-    if constexpr (sizeof value == sizeof constant) constant = bit_cast<Word>(value);
-  });
-  const Gather<Word> gather{{reinterpret_cast<Word*>(assembly.to.data), assembly.to.box},
-                            {reinterpret_cast<const Word*>(assembly.from.data), assembly.from.box},
-                            assembly.part,
-                            assembly.array_shape,
-                            assembly.boundary.modes(),
-                            constant};
+  // The only constant of any other elements is 0.
+  if (is_number(assembly.to.dtype)) {
+    dispatch(assembly.to.dtype, [&](auto zero) {
+      const auto value = convert_exactly<decltype(zero)>(assembly.boundary.value);
+      if constexpr (sizeof value == sizeof constant) constant = bit_cast<Word>(value);
+    });
+  }
+  const Gather<Word> gather{
+      {reinterpret_cast<Word*>(assembly.to.data), in_words(assembly.to.box, words)},
+      {reinterpret_cast<const Word*>(assembly.from.data), in_words(assembly.from.box, words)},
+      in_words(assembly.part, words),
+      in_words(Box::whole(assembly.array_shape), words).shape,
+      assembly.boundary.modes(),
+      constant,
+      words};
   if (executor.on_gpu()) {
-    tabulate(executor, assembly.part.shape, gather);
+    tabulate(executor, gather.part.shape, gather);
     check_launch(executor);
   } else {
     gather_on_cpu(executor, gather);
@@ -151,8 +176,9 @@ BasicBlock<Byte> seen_from(const Box& frame, const BasicBlock<Byte>& block) {
 }  // namespace
 
 void assemble(const Executor& executor, const Assembly& assembly) {
-  dispatch_width(assembly.to.dtype,
-                 [&]<class Word>(Word) { assemble_words<Word>(executor, assembly); });
+  dispatch_words(
+      assembly.to.dtype, assembly.to.data, assembly.from.data,
+      [&]<class Word>(Word, int words) { assemble_words<Word>(executor, assembly, words); });
 }
 
 void assemble(const Executor& executor, const Block& to, const ConstBlock& from, const Box& part) {

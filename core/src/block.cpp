@@ -7,9 +7,10 @@
 namespace headrace {
 
 void detail::require_view(DType dtype, int rank, DType wanted_dtype, int wanted_rank) {
-  if (dtype != wanted_dtype) {
-    throw UsageError(fmt::format("expected an array of {}, but it holds {}; cast it first",
-                                 to_string(wanted_dtype), to_string(dtype)));
+  if (dtype != wanted_dtype && dtype != stored_type(wanted_dtype)) {
+    throw UsageError(fmt::format("expected an array of {}, but it holds {}; {} it first",
+                                 to_string(wanted_dtype), to_string(dtype),
+                                 is_number(dtype) && is_number(wanted_dtype) ? "cast" : "map"));
   }
   if (wanted_rank != any_rank && rank != wanted_rank) {
     throw UsageError(fmt::format("expected an array of {} axes, but it has {}", wanted_rank, rank));

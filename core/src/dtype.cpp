@@ -1,7 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <ostream>
 
+#include <cxxabi.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -18,6 +23,25 @@ constexpr Names long_names{"bool",  "int8",   "uint8",   "int16",    "uint16",  
                            "int64", "uint64", "float16", "bfloat16", "float32", "float64"};
 constexpr Names short_names{"b1", "i1", "u1", "i2",   "u2", "i4", "u4",
                             "i8", "u8", "f2", "bf16", "f4", "f8"};
+
+struct StructNames {
+  std::mutex mutex;
+  std::map<DType, const std::type_info*> types;
+};
+
+StructNames& struct_names() {
+  static StructNames names;
+  return names;
+}
+
+std::string name_of_struct(DType dtype) {
+  auto& [mutex, types] = struct_names();
+  const std::scoped_lock lock(mutex);
+  if (!types.contains(dtype)) return fmt::format("a struct of {} bytes", size_of(dtype));
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(types[dtype]->name(), nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : types[dtype]->name();
+}
 
 }  // namespace
 
@@ -36,11 +60,25 @@ std::int64_t size_of(const Shape& shape, DType dtype) {
   return shape.product() == 0 ? 0 : bytes;
 }
 
+void detail::name_struct(DType dtype, const std::type_info& type) {
+  auto& [mutex, types] = struct_names();
+  const std::scoped_lock lock(mutex);
+  types[dtype] = &type;
+}
+
+void detail::throw_not_a_number(DType dtype) {
+  throw UsageError(fmt::format(
+      "expected real numbers, but the array holds {}; map it to those first", to_string(dtype)));
+}
+
 std::string to_string(DType dtype) {
+  if (is_struct(dtype)) return name_of_struct(dtype);
+  if (is_complex(dtype)) return fmt::format("complex{}", 8 * size_of(dtype));
   return std::string(long_names.at(static_cast<std::size_t>(dtype)));
 }
 
 std::string_view detail::short_name(DType dtype) {
+  if (is_complex(dtype)) return dtype == DType::complex64 ? "c8" : "c16";
   return short_names.at(static_cast<std::size_t>(dtype));
 }
 

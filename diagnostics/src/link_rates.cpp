@@ -22,7 +22,7 @@ constexpr std::chrono::milliseconds time_for_a_rate{100};
 class Rig {
  public:
   Rig(const DeviceContext& device_context, std::int64_t bytes)
-      : station_(device_context),
+      : context_(device_context),
         box_(Box::whole({bytes / 8})),
         device_(device_context.device->allocate(2 * bytes)),
         host_(allocate_pages(2 * bytes)) {
@@ -30,27 +30,27 @@ class Rig {
   }
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
-  ~Rig() { station_.drain(); }
+  ~Rig() { context_.drain(); }
 
   void pin_host() {
-    station_.device->bind();
+    context_.device->bind();
     pinning_ = pin(host_.get(), 2 * box_.size() * 8);
   }
 
   /// Only a GPU needs its memory pinned.
-  [[nodiscard]] bool pinned() const { return pinning_ || !station_.info().gpu; }
+  [[nodiscard]] bool pinned() const { return pinning_ || !context_.info().gpu; }
 
   [[nodiscard]] EventPtr upload() const {
-    return station_.upload->copy(half(device_, 0), half(host_, 0), box_);
+    return context_.upload->copy(half(device_, 0), half(host_, 0), box_);
   }
   [[nodiscard]] EventPtr download() const {
-    return station_.download->copy(half(host_, 1), half(device_, 1), box_);
+    return context_.download->copy(half(host_, 1), half(device_, 1), box_);
   }
   [[nodiscard]] EventPtr send_to(const Rig& other) const {
-    return station_.download->copy(half(other.device_, 0), half(device_, 1), box_);
+    return context_.download->copy(half(other.device_, 0), half(device_, 1), box_);
   }
   [[nodiscard]] EventPtr read_in_place() const {
-    return station_.compute->launch([this](const Executor& executor) {
+    return context_.compute->launch([this](const Executor& executor) {
       assemble(executor, half(device_, 0), half(host_, 0), box_);
     });
   }
@@ -60,7 +60,7 @@ class Rig {
     return {memory.get() + which * box_.size() * 8, DType::uint64, box_};
   }
 
-  const DeviceContext& station_;
+  const DeviceContext& context_;
   Box box_;
   Allocation device_;
   Allocation host_;
@@ -74,8 +74,10 @@ class LinkSurvey {
     for (const auto& card : cards) bytes_ = std::min(bytes_, card->available_memory() / 8);
     bytes_ = round_up(bytes_, page_bytes);
 
-    stations_ = open_device_contexts(cards, std::vector(cards.size(), std::make_shared<Meter>()));
-    for (const DeviceContext& device_context : stations_) {
+    std::vector<std::shared_ptr<DeviceMemory>> memories;
+    for (const auto& card : cards) memories.push_back(std::make_shared<DeviceMemory>(card));
+    contexts_ = open_device_contexts(cards, memories);
+    for (const DeviceContext& device_context : contexts_) {
       const auto build = [&] {
         device_context.bind();
         return std::make_unique<Rig>(device_context, bytes_);
@@ -85,7 +87,7 @@ class LinkSurvey {
   }
 
   Checkup::Gpu gpu(int number) {
-    const DeviceInfo& info = stations_[number].info();
+    const DeviceInfo& info = contexts_[number].info();
     Rig& rig = *rigs_[number];
     Checkup::Gpu gpu{.name = info.name, .copy_engines = info.copy_engines};
     gpu.pageable = rate_of([&] { return Events{rig.upload()}; });
@@ -102,7 +104,7 @@ class LinkSurvey {
   }
 
   Checkup::Peering peering(int from, int to) {
-    const auto [route, corrupts] = find_path(stations_[from], stations_[to], bytes_);
+    const auto [route, corrupts] = find_path(contexts_[from], contexts_[to], bytes_);
     const auto direct = [&] { return Events{rigs_[from]->send_to(*rigs_[to])}; };
     const auto relayed = [&] { return Events{rigs_[from]->download(), rigs_[to]->upload()}; };
     return {from, to, route, corrupts, route == Route::host ? rate_of(relayed) : rate_of(direct)};
@@ -123,7 +125,7 @@ class LinkSurvey {
   /// The best of several rounds, each from the first copy's start to the last one's end.
   [[nodiscard]] double rate_of(const std::function<Events()>& round) const {
     // Draining sets each stream's clock by the host's, so that their times can be compared.
-    for (const DeviceContext& device_context : stations_) device_context.drain();
+    for (const DeviceContext& device_context : contexts_) device_context.drain();
     auto shortest = Clock::duration::max();
     const auto deadline = Clock::now() + time_for_a_rate;
     for (int done = 0; done < 2 || Clock::now() < deadline; ++done) {
@@ -140,7 +142,7 @@ class LinkSurvey {
 
   std::stop_token stop_;
   std::int64_t bytes_;
-  DeviceContexts stations_;
+  DeviceContexts contexts_;
   std::vector<std::unique_ptr<Rig>> rigs_;
 };
 

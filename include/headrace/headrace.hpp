@@ -4,10 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include <headrace/accumulate.hpp>
 #include <headrace/align.hpp>
 #include <headrace/calc.hpp>
 #include <headrace/cast.hpp>
 #include <headrace/checkup.hpp>
+#include <headrace/complex.hpp>
 #include <headrace/convert.hpp>
 #include <headrace/device_codec.hpp>
 #include <headrace/error_reporter.hpp>
@@ -33,10 +35,12 @@
 #include <headrace/project.hpp>
 #include <headrace/rearrangement.hpp>
 #include <headrace/reduce.hpp>
+#include <headrace/reduce_by_key.hpp>
 #include <headrace/rescale.hpp>
 #include <headrace/runtime.hpp>
 #include <headrace/scaling.hpp>
 #include <headrace/scan.hpp>
+#include <headrace/select.hpp>
 #include <headrace/signature.hpp>
 #include <headrace/slice.hpp>
 #include <headrace/sort.hpp>

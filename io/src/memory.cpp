@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <headrace/detail/gpu_memory.hpp>
 #include <headrace/detail/pinning.hpp>
 #include <headrace/error.hpp>
 #include <headrace/memory.hpp>
@@ -7,9 +8,40 @@
 namespace headrace {
 namespace {
 
-detail::Pinning pin_if(Pin pin, std::span<const std::byte> bytes) {
-  return pin == Pin::yes ? detail::pin(bytes.data(), std::ssize(bytes)) : nullptr;
-}
+/// Where the caller's memory lies, and so how it is reached.
+class Place {
+ public:
+  static Place on_host(std::span<const std::byte> bytes, Pin pin) {
+    Place place;
+    if (pin == Pin::yes) place.pinning_ = detail::pin(bytes.data(), std::ssize(bytes));
+    return place;
+  }
+
+  static Place on_gpu(std::span<const std::byte> bytes) {
+    Place place;
+    if (!bytes.empty()) place.gpu_ = detail::gpu_that_holds(bytes.data());
+    return place;
+  }
+
+  [[nodiscard]] std::string name() const {
+    return gpu_ ? fmt::format("the memory of gpu {}", *gpu_) : "memory";
+  }
+
+  /// Says whether GPUs copy from and to it directly.
+  [[nodiscard]] bool is_in_reach() const { return pinning_ || gpu_; }
+
+  void finish_earlier_work() const {
+    if (gpu_) detail::finish_work_on(*gpu_);
+  }
+
+  void copy(const Block& to, const ConstBlock& from, const Box& part) const {
+    gpu_ ? detail::copy_box_with(*gpu_, to, from, part) : copy_box(to, from, part);
+  }
+
+ private:
+  detail::Pinning pinning_;
+  std::optional<int> gpu_;
+};
 
 void require_size(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {
   if (std::ssize(bytes) == size_of(shape, dtype)) return;
@@ -20,40 +52,44 @@ void require_size(std::span<const std::byte> bytes, const Shape& shape, DType dt
 
 class MemorySource final : public Source {
  public:
-  MemorySource(std::span<const std::byte> bytes, const Shape& shape, DType dtype, Pin pin)
-      : Source("memory", shape, dtype),
+  MemorySource(std::span<const std::byte> bytes, const Shape& shape, DType dtype, Place place)
+      : Source(place.name(), shape, dtype),
         array_{bytes.data(), dtype, Box::whole(shape)},
-        pinning_(pin_if(pin, bytes)) {}
+        place_(std::move(place)) {}
 
   [[nodiscard]] Layout layout() const override { return {.in_memory = true}; }
 
+  void begin() const override { place_.finish_earlier_work(); }
+
   void read(const Block& piece, std::span<std::byte> /*scratch*/) const override {
-    copy_box(piece, array_, piece.box);
+    place_.copy(piece, array_, piece.box);
   }
 
   [[nodiscard]] std::vector<ConstBlock> pinned(const Box& /*box*/) const override {
-    if (!pinning_) return {};
+    if (!place_.is_in_reach()) return {};
     return {array_};
   }
 
  private:
   ConstBlock array_;
-  detail::Pinning pinning_;
+  Place place_;
 };
 
 class MemorySink final : public Sink {
  public:
-  MemorySink(std::span<std::byte> bytes, DType dtype, Pin pin)
-      : Sink("memory"), bytes_(bytes), array_{bytes.data(), dtype}, pinning_(pin_if(pin, bytes)) {}
+  MemorySink(std::span<std::byte> bytes, DType dtype, Place place)
+      : Sink(place.name()), bytes_(bytes), array_{bytes.data(), dtype}, place_(std::move(place)) {}
 
   [[nodiscard]] Layout layout(const Shape& /*shape*/, DType /*dtype*/) const override {
     return {.in_memory = true};
   }
 
   void begin(const Delivery& delivery) override {
-    detail::require_view(delivery.dtype, any_rank, array_.dtype, any_rank);
+    if (stored_type(delivery.dtype) != array_.dtype)
+      detail::require_view(delivery.dtype, any_rank, array_.dtype, any_rank);
     if (!is_open_ended(delivery.shape)) require_size(bytes_, delivery.shape, delivery.dtype);
     array_.box = Box::whole(delivery.shape);
+    place_.finish_earlier_work();
   }
 
   [[nodiscard]] bool grows() const override { return true; }
@@ -64,18 +100,18 @@ class MemorySink final : public Sink {
   }
 
   void write(const ConstBlock& piece, std::span<std::byte> /*scratch*/) override {
-    copy_box(array_, piece, piece.box);
+    place_.copy(array_, piece, piece.box);
   }
 
   [[nodiscard]] std::vector<Block> pinned(const Box& /*box*/) override {
-    if (!pinning_) return {};
+    if (!place_.is_in_reach()) return {};
     return {array_};
   }
 
  private:
   std::span<std::byte> bytes_;
   Block array_;
-  detail::Pinning pinning_;
+  Place place_;
 };
 
 }  // namespace
@@ -83,11 +119,21 @@ class MemorySink final : public Sink {
 std::shared_ptr<Source> memory_source(std::span<const std::byte> bytes, const Shape& shape,
                                       DType dtype, Pin pin) {
   require_size(bytes, shape, dtype);
-  return std::make_shared<MemorySource>(bytes, shape, dtype, pin);
+  return std::make_shared<MemorySource>(bytes, shape, dtype, Place::on_host(bytes, pin));
 }
 
 std::shared_ptr<Sink> memory_sink(std::span<std::byte> bytes, DType dtype, Pin pin) {
-  return std::make_shared<MemorySink>(bytes, dtype, pin);
+  return std::make_shared<MemorySink>(bytes, dtype, Place::on_host(bytes, pin));
+}
+
+std::shared_ptr<Source> gpu_source(const void* data, const Shape& shape, DType dtype) {
+  const std::span bytes(static_cast<const std::byte*>(data), size_of(shape, dtype));
+  return std::make_shared<MemorySource>(bytes, shape, dtype, Place::on_gpu(bytes));
+}
+
+std::shared_ptr<Sink> gpu_sink(void* data, std::int64_t bytes, DType dtype) {
+  const std::span room(static_cast<std::byte*>(data), size_of({bytes}, DType::uint8));
+  return std::make_shared<MemorySink>(room, dtype, Place::on_gpu(room));
 }
 
 }  // namespace headrace

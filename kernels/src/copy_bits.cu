@@ -17,12 +17,12 @@ struct CopyWord {
 }  // namespace
 
 void copy_bits(Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-  dispatch_width(out.dtype, [&]<class Word>(Word) {
+  dispatch_words(out.dtype, out.data, nullptr, [&]<class Word>(Word, int words) {
     Word* to = bits_in<Word>(out);
     for (const ConstBlock& part : in) {
       if (part.box.empty()) continue;
-      for_each(chunk, part.box.size(), CopyWord<Word>{to, bits_in<Word>(part)});
-      to += part.box.size();
+      for_each(chunk, part.box.size() * words, CopyWord<Word>{to, bits_in<Word>(part)});
+      to += part.box.size() * words;
     }
   });
 }

@@ -10,17 +10,10 @@
 namespace headrace {
 namespace {
 
-/// One sink may serve several jobs in turn, so it learns of an array only when its job comes up.
-void describe_sinks(const Job& job) {
-  for (const detail::Target& target : job.targets()) {
-    if (target.metadata) target.sink->describe(*target.metadata);
-  }
-}
-
 LiveJob described(const LiveJob& build) {
   return [&build](Job& job, const AnyArray& frames) {
     build(job, frames);
-    describe_sinks(job);
+    detail::describe_sinks(job.targets());
   };
 }
 
@@ -43,7 +36,7 @@ Runtime& Runtime::operator=(Runtime&&) noexcept = default;
 Runtime::~Runtime() = default;
 
 Plan Runtime::plan(const Job& job, const RunOptions& options) const {
-  describe_sinks(job);
+  detail::describe_sinks(job.targets());
   const detail::Resources& resources = engine_->resources();
   return engine_->plan_in_turn(options, [&] {
     require_one_job(resources.cluster, job.targets(), options);
@@ -59,13 +52,15 @@ Plan Runtime::plan(const Feed& feed, const LiveJob& job, const RunOptions& optio
 }
 
 Report Runtime::run(const Job& job, const RunOptions& options) {
-  describe_sinks(job);
+  detail::describe_sinks(job.targets());
   return engine_->take_turn(options, [&](const detail::Turn& turn) {
     require_one_job(engine_->resources().cluster, job.targets(), options);
     return options.resume ? run_resumable(turn, job.targets(), *options.resume)
                           : run_batch(turn, job.targets());
   });
 }
+
+Report Runtime::measure(const std::function<void()>& loop) { return engine_->measure(loop); }
 
 Report Runtime::run(const Feed& feed, const LiveJob& job, const RunOptions& options) {
   // The feed's producer must learn that the run is over even if the engine cannot start.

@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -17,8 +18,8 @@ def run(name, *words, check=True):
     )
 
 
-def result():
-    with h5py.File("out.h5") as file:
+def result(path="out.h5"):
+    with h5py.File(path) as file:
         return file["data"][()]
 
 
@@ -52,6 +53,53 @@ def test_wave(save):
     for _ in range(40):
         now, earlier = 2 * now - earlier + speed**2 * ndimage.laplace(now), now
     np.testing.assert_allclose(result(), now, atol=2e-5)
+
+
+def test_fdtd():
+    shape = (13, 17, 22)
+    energy = float(run("fdtd", *shape, 25, 10, "ez").stdout)
+    e, h = np.zeros((2, 3, *shape))
+
+    def curl(field, shift):
+        def d(component, axis):
+            return shift * (field[component % 3] - np.roll(field[component % 3], shift, axis % 3))
+
+        return np.array([d(i + 2, i + 1) - d(i + 1, i + 2) for i in range(3)])
+
+    for step in range(1, 26):
+        e += curl(h, 1) / 2
+        e[2, 6, 8, 11] += np.sin(0.3 * (step - 1))
+        h -= curl(e, -1) / 2
+        assert Path(f"ez{step}.h5").exists() == (step % 10 == 0)
+        if step % 10 == 0:
+            np.testing.assert_allclose(result(f"ez{step}.h5"), e[2], atol=1e-5)
+    assert energy == pytest.approx((e**2 + h**2).sum() / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(500,), (41, 37), (20, 21, 22), (1, 9, 1, 5)])
+def test_poisson(save, shape):
+    source = np.random.default_rng(0).normal(1, 1, shape).astype("f4")
+    run("poisson", save(source), "out.h5")
+    residual = source + ndimage.laplace(result(), mode="constant")
+    assert np.linalg.norm(residual) <= 1e-5 * np.linalg.norm(source)
+
+
+@pytest.mark.parametrize("chunks", [None, (3001, 1), (7, 19), (256, 4)])
+def test_covariance_loses_no_digits_to_a_large_mean(save, chunks):
+    random = np.random.default_rng(0)
+    matrix = 1e7 + random.normal(size=(3001, 19)) @ random.normal(size=(19, 19))
+    run("covariance", save(matrix, chunks=chunks, compression=chunks and "gzip"), "out.h5")
+    np.testing.assert_allclose(result(), np.cov(matrix, rowvar=False, bias=True), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("volume", "threshold"),
+    [(VOLUME, 980), (VOLUME // 400, -1), (VOLUME, 1000), (VOLUME.astype("f4") / 1000, 0.993)],
+)
+def test_peaks(save, volume, threshold):
+    run("peaks", save(volume, chunks=(7, 8, 9), compression="gzip"), threshold, "out.h5")
+    expected = np.argwhere((volume == ndimage.maximum_filter(volume, 3)) & (volume > threshold))
+    np.testing.assert_array_equal(result(), expected, strict=True)
 
 
 @pytest.mark.parametrize("dead", [[], [0, 40, 41, 127]])

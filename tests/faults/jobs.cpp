@@ -16,6 +16,60 @@ SinkOptions in_planes(const std::string& compression) {
   return {.storage_chunk = Shape{1, 32, 32}, .compression = parse_compression(compression)};
 }
 
+using Field = Array<float>;
+using Fields = std::tuple<Field, Field>;
+using Near = Window<float, 3>;
+
+/// Two fields in two substeps, with a side array that is broadcast, and a snapshot in the midst.
+AnyArray solve(Runtime& /*runtime*/, const AnyArray& in) {
+  const auto snapshot = [](Job& job, const Fields& fields, std::int64_t /*step*/) {
+    job.write(std::get<1>(fields),
+              collecting_sink("a snapshot", [](const HostArray&, const Metadata&) {}));
+  };
+  const auto first = [](Point<3> at, Near u, Near v, Near row) {
+    return u(0, 0, 0) - v(-1, 0, 0) + row(0, 0, 1) + static_cast<float>(at.step);
+  };
+  const auto second = [](Near u, Near v, Near /*row*/) { return v(0, 0, 0) + u(1, 0, 0); };
+  const Field field(in);
+  return std::get<1>(
+      iterate(Fields{field, field}, {.steps = 3, .every = {{2, snapshot}}, .signature = "solver"},
+              substeps(update<0>(first), update<1>(second)), plane(plane(field, 0, 0), 0, 0)));
+}
+
+AnyArray list_large(Runtime& runtime, const AnyArray& in) {
+  return runtime.persist(argwhere(calc("x > 100", {{"x", in}})), {.chunk_shape = Shape{4, 16, 16}});
+}
+
+/// The sums by key are exact, so they do not depend on the plan.
+AnyArray less_sums_by_key(Runtime& runtime, const AnyArray& in) {
+  Field x = runtime.persist(Field(in));
+  const Array<int> keys = map(x, [](float value) { return static_cast<int>(value) % 3; });
+  const double sum = runtime.compute(reduce_by_key(keys, 3, x, 0.0, std::plus{}))[1];
+  for (int step = 0; step < 2; ++step)
+    x = runtime.persist(map(x, [sum](float value) { return value - static_cast<float>(sum); }));
+  return x;
+}
+
+AnyArray multiply_planes(Runtime& /*runtime*/, const AnyArray& in) {
+  const auto add = [](Chunk& chunk, View<const float, 3> a, View<const float, 3> b,
+                      View<double, 3> totals) {
+    for_each(chunk, chunk.box(), [=](std::int64_t z, std::int64_t i, std::int64_t j) {
+      for (auto k = a.box().origin[2]; k < a.box().end(2); ++k)
+        totals.global(z, i, j) += a.global(z, i, k) * b.global(z, k, j);
+    });
+  };
+  return accumulate({in, in}, "zik,zkj->zij", {.runs_on = RunsOn::any}, add);
+}
+
+AnyArray along_each_axis(Runtime& /*runtime*/, AnyArray array) {
+  const auto copy = [](Chunk& /*chunk*/, View<const float> in, View<float> out) {
+    std::ranges::copy(in, out.begin());
+  };
+  for (int axis = 0; axis < 3; ++axis)
+    array = map_chunks({array}, {.runs_on = RunsOn::any, .whole_axes = {axis}}, copy);
+  return array;
+}
+
 }  // namespace
 
 std::vector<JobKind> job_kinds() {
@@ -43,6 +97,7 @@ std::vector<JobKind> job_kinds() {
       {"shards", copy, {.device_memory = 48 * KiB}, {.shards = 2}},
       {.name = "npy", .steps = copy, .destination = "out.npy"},
       {"resident", diffuse, roomy},
+      {"solver", solve, roomy},
       {"temporal_blocks", settle}};
   for (std::size_t i = 0, count = kinds.size(); i < count; ++i) {
     kinds.push_back(kinds[i]);
@@ -55,6 +110,11 @@ std::vector<JobKind> job_kinds() {
       {"carried", sum_of_frames, {.device_memory = 48 * KiB}},
       {"through_the_host", diffuse, {.device_memory = 8 * MiB, .exchange = Exchange::host}},
       {"temporal_blocks_in_scratch", diffuse, spilling},
+      {"solver_in_blocks", solve, {.device_memory = 96 * KiB}},
+      {"list", list_large, spilling},
+      {"loop_of_jobs", less_sums_by_key, roomy},
+      {"accumulated", multiply_planes, {.device_memory = 96 * KiB}},
+      {"whole_axes", along_each_axis},
       {"sort_on_devices", sorted, roomy},
       {.name = "sort_in_scratch", .steps = sorted, .runtime = spilling, .stride = 10},
       {.name = "rechunk",

@@ -55,7 +55,6 @@ class Sweep : public testing::TestWithParam<JobKind> {
   }
 
  private:
-  /// A small workspace may be kept until then.
   void run_another_job() {
     EXPECT_EQ(runtime_.compute(stats(generate({9}, Pattern::noise))).count, 9);
   }

@@ -44,11 +44,25 @@ def test_the_manuals_kernels_build_against_it_and_are_right(prefix, consumer):
     blocks = re.findall(r"```cpp\n(.*?)```", (CHECKOUT / "docs/kernels.md").read_text(), re.DOTALL)
     name = "manual.cu" if HAS_CUDA else "manual.cpp"
     built = consumer({name: OPTIMISED + "\n".join(blocks)}, f"-DCMAKE_PREFIX_PATH={prefix}")
-    brightest = float(run(built / "manual"))
+    brightest, upper_sum, raised = map(float, run(built / "manual").split())
     clipped = np.clip(VOLUME, 0.1, 0.9)
     sharp = clipped - ndimage.laplace(clipped, axes=(1, 2))
     check("out.h5", sharp - sharp.mean(axis=2, keepdims=True))
     assert brightest == pytest.approx(sharp.max(), rel=1e-5)
+
+    check("pairs.h5", VOLUME[::2] + VOLUME[1::2])
+    check("bright.h5", np.argwhere(VOLUME > 0.99))
+    assert upper_sum == pytest.approx(VOLUME[VOLUME >= 0.5].sum(dtype="f8"), rel=1e-5)
+
+    height, velocity = np.zeros((2, 60, 40))
+    velocity[30, 20] = 1
+    for step in range(1, 21):
+        velocity += np.arange(60)[:, None] / 200 * ndimage.laplace(height, mode="wrap")
+        height += velocity
+        if step % 10 == 0:
+            check(f"height{step}.h5", height)
+    with h5py.File("height20.h5") as file:
+        assert raised == np.count_nonzero(file["data"][...] > 0)
 
 
 def test_the_command_from_each_package_runs_the_main_job(tmp_path):

@@ -133,7 +133,7 @@ std::vector<std::int64_t> planes_of(const std::optional<Split>& split) {
 }
 
 std::optional<Split> split_among(const std::vector<Split::Candidate>& candidates) {
-  return Split::among({100, 8}, 0, {1, 1}, candidates);
+  return Split::among({100, 8}, Box::whole({100, 8}), 0, {1, 1}, candidates);
 }
 
 TEST(Splits, FollowSpeedAsFarAsMemoryAllows) {

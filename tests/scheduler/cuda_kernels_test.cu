@@ -3,6 +3,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <thrust/scan.h>
 
+#include <headrace/for_each.hpp>
 #include <headrace/map.hpp>
 #include <headrace/reduction.hpp>
 #include <headrace/thrust.hpp>
@@ -92,6 +93,18 @@ TEST_F(CudaKernels, CubDrawsOnDeclaredScratch) {
       reduce_chunks(array_of(Dense<int>::counting({100'000})), 0, {.scratch = one_mebibyte},
                     largest, [](int a, int b) { return std::max(a, b); });
   EXPECT_EQ(Runtime().compute(reduction, in_chunks_of({30'000})), 99'999);
+}
+
+TEST_F(CudaKernels, AreToldTheirGpusOrdinal) {
+  const auto kernel = [](Chunk& chunk, View<const int, 1> /*in*/, View<int, 1> out) {
+    int current = -1;
+    if (chunk.on_gpu()) cudaGetDevice(&current);
+    EXPECT_EQ(chunk.gpu(), current);
+    put(chunk, out.data(), chunk.gpu());
+  };
+  const auto ordinal = map_chunks(array_of<int>({7}), {.runs_on = RunsOn::any}, kernel);
+  EXPECT_THAT(values_of(Runtime({.devices = "0"}), ordinal), ElementsAre(0));
+  EXPECT_THAT(values_of(Runtime({.devices = "cpu"}), ordinal), ElementsAre(-1));
 }
 
 }  // namespace

@@ -8,15 +8,12 @@
 #include <headrace/reduce.hpp>
 #include <headrace/stencil.hpp>
 
-#include "support/dice.hpp"
 #include "support/each_device.hpp"
+#include "support/settings.hpp"
 #include "support/stirring.hpp"
-#include "support/test_device.hpp"
 
 namespace headrace::test {
 namespace {
-
-using MakeRuntime = std::function<Runtime(const RuntimeOptions&, int devices, Dice&)>;
 
 /// Tells the state before a step from the state after it.
 struct Weigh {
@@ -110,15 +107,8 @@ void check_case(std::uint64_t seed, const MakeRuntime& make_runtime,
   job.write(random.graph(), sink);
   RuntimeOptions options = random.runtime_options();
   const int devices = random.between(1, 8);
-  for (;; options.device_memory = 2 * options.device_memory.value_or(0)) {
-    try {
-      std::ignore = make_runtime(options, devices, random).plan(job);
-      break;
-    } catch (const BudgetError&) {
-      if (options.device_memory.value_or(GiB) >= GiB) throw;
-    }
-  }
-  Runtime runtime = make_runtime(options, devices, random);
+  Runtime runtime =
+      runtime_for(job, options, [&] { return make_runtime(options, devices, random); });
   const Plan plan = runtime.plan(job);
   SCOPED_TRACE(testing::Message() << random.story.str() << '\n' << plan);
   for (const Plan::Pass& pass : plan.passes) places.insert(pass.sinks[0]);
@@ -158,20 +148,7 @@ TEST_P(RandomIterations, EqualTheWholeArrayReference) {
 }
 
 TEST(RandomIterationsOnMixedDevices, EqualTheWholeArrayReference) {
-  check_cases([](const RuntimeOptions& options, int count, Dice& dice) {
-    const int slow = dice.between(0, 2L * count);
-    const TestDevices cards = linked_cards(
-        count, [&](int, int) { return static_cast<TestDevice::PeerLink>(dice.between(0, 3)); },
-        [slow](int card, TestDevice::Operation operation, int /*number*/) {
-          if (card == slow && operation == TestDevice::Operation::launch) {
-            std::this_thread::sleep_for(std::chrono::milliseconds(6));
-          }
-        });
-    if (dice.one_in(3)) cards.back()->share_card_of(*cards[0]);
-    detail::Devices devices = as_devices(cards);
-    if (dice.one_in(3)) devices[dice.between(0, count - 1)] = detail::open_devices("cpu")[0];
-    return runtime_with(devices, options);
-  });
+  check_cases(runtime_on_mixed_devices);
 }
 
 }  // namespace

@@ -132,8 +132,10 @@ TEST(Iterations, RefuseWhatMakesNoSense) {
               Throws<UsageError>("between tests"));
   EXPECT_THAT([] { counted_up({4}, {.steps = 1}); }, Throws<UsageError>("axes"));
   EXPECT_THAT(
-      [] { iterate<1>(array_of<int>({1, 2}), {.steps = 1}, Stir<1>{{1}}, array_of<int>({1})); },
-      Throws<UsageError>("a side array has the shape (1,)"));
+      [] {
+        iterate<1>(array_of<int>({1, 2}), {.steps = 1}, Stir<1>{{1}}, array_of<int>({1, 2, 3}));
+      },
+      Throws<UsageError>("side array 0 has the shape (3,), which does not broadcast"));
 }
 
 TEST(Iterations, MovePlanesOffADeviceThatIsSlow) {
@@ -204,10 +206,10 @@ void expect_columns_to_fill(const Box& part) {
   const Box all = Box::whole(grown(part, Index::filled(Rank, 2)).shape);
   const auto in = Dense<int>::counting(all.shape);
   std::vector<int> out(all.size(), -1);
-  using Table = detail::StencilKernel<Stir<Rank>, Rank, int, int>::Table;
+  using Table = detail::StencilKernel<Stir<Rank>, Rank, toolkit::Pointers<int>, 1, int>::Table;
   const ConstBlock input{std::as_bytes(std::span(in.values)).data(), DType::int32, all};
   const Block output{std::as_writable_bytes(std::span(out)).data(), DType::int32, all};
-  const detail::Columns columns(Table::of({halo}, halo, {&input, 1}, output, part));
+  const detail::Columns columns(Table::of({halo}, {halo, halo}, {&input, 1}, {&output, 1}, part));
   for (std::int64_t thread = 0; thread < columns.threads(); ++thread)
     ASSERT_TRUE(columns.compute(thread));
 

@@ -76,7 +76,7 @@ void add_gathering_steps(CLI::App& app, Request& request) {
   add_cumsum(app, request);
   computes(add_step(app, request, "sort", "Sort all values, with NaN last",
                     "scan.h5::/data -o sorted.h5"),
-           request, sort);
+           request, [](const AnyArray& input) { return sort(input); });
 }
 
 }  // namespace headrace::cli

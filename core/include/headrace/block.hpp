@@ -10,6 +10,7 @@
 
 namespace headrace {
 namespace detail {
+/// The integers in which files hold a struct pass for that struct.
 
 void require_view(DType dtype, int rank, DType wanted_dtype, int wanted_rank);
 
@@ -32,7 +33,7 @@ struct BasicBlock {
   template <Element T, int Rank = any_rank>
   [[nodiscard]] auto view() const {
     using Target = std::conditional_t<std::is_const_v<Byte>, const T, T>;
-    detail::require_view(dtype, box.rank(), dtype_of<T>, Rank);
+    detail::require_view(dtype, box.rank(), named_dtype<T>(), Rank);
     return View<Target, Rank>(reinterpret_cast<Target*>(data), box);
   }
 

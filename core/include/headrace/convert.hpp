@@ -36,7 +36,7 @@ HEADRACE_HD To round_to(Real value) {
 
 /// Converts one value. To an integer it rounds to nearest with ties to even, saturates, and makes
 /// NaN 0. To `bool` it tests for non-zero.
-template <Element To, Element From>
+template <Number To, Number From>
 HEADRACE_HD To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;

@@ -81,8 +81,8 @@ class Sink {
   /// at once. `scratch` is as a Source is given it.
   virtual void write(const ConstBlock& piece, std::span<std::byte> scratch) = 0;
 
-  /// Blocks in pinned memory that have room for a box between them, if there are such. Devices then
-  /// copy to those and skip `write`.
+  /// Blocks in pinned memory, or in a GPU's, that have room for a box between them, if there are
+  /// such. Devices then copy to those and skip `write`.
   [[nodiscard]] virtual std::vector<Block> pinned(const Box& /*box*/) { return {}; }
 
   /// Comes only if the layout has `device_costs`, on a device's thread. It returns what is to

@@ -44,13 +44,16 @@ class Source {
   /// a pass will read, so that such a job fails before it begins.
   virtual void require(const Box& /*box*/) const {}
 
+  /// Comes as each run begins, before anything is read.
+  virtual void begin() const {}
+
   /// Fills `piece`, in host memory, with the values of its box. Unless the layout is serial, many
   /// threads call this at once. `scratch` is page-aligned, at least three pages long, and this
   /// call's own.
   virtual void read(const Block& piece, std::span<std::byte> scratch) const = 0;
 
-  /// Blocks in pinned memory that hold a box between them, if there are such. Devices then copy
-  /// from those and skip `read`.
+  /// Blocks in pinned memory, or in a GPU's, that hold a box between them, if there are such.
+  /// Devices then copy from those and skip `read`.
   [[nodiscard]] virtual std::vector<ConstBlock> pinned(const Box& /*box*/) const { return {}; }
 
   /// Comes only if the layout has `device_costs`, on a device's thread. It returns what is to fill

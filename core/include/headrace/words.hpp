@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 
@@ -22,9 +23,24 @@ decltype(auto) dispatch_width(std::int64_t bytes, const Visitor& visitor) {
   }
 }
 
+/// The same for the width of a type.
+/// @throws UsageError unless the type `is_number`.
 template <class Visitor>
 decltype(auto) dispatch_width(DType dtype, const Visitor& visitor) {
+  if (!is_number(dtype)) detail::throw_not_a_number(dtype);
   return dispatch_width(size_of(dtype), visitor);
+}
+
+/// Calls `visitor(Word{}, count)` for a kernel that moves elements of any type, each as `count`
+/// words. The word is the widest to which the elements at both addresses are aligned.
+template <class Visitor>
+decltype(auto) dispatch_words(DType dtype, const void* to, const void* from,
+                              const Visitor& visitor) {
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(to) |
+                              reinterpret_cast<std::uintptr_t>(from) | size_of(dtype) | 8;
+  const int width = 1 << std::countr_zero(bits);
+  return dispatch_width(
+      width, [&](auto word) { return visitor(word, static_cast<int>(size_of(dtype) / width)); });
 }
 
 }  // namespace headrace

@@ -27,6 +27,15 @@ void enqueue_zeros(CudaStream /*stream*/, void* /*data*/, std::int64_t /*bytes*/
   throw DeviceError(why_no_gpu());
 }
 
+int gpu_that_holds(const void* /*address*/) { throw UsageError(why_no_gpu()); }
+
+void finish_work_on(int /*gpu*/) { throw DeviceError(why_no_gpu()); }
+
+void copy_box_with(int /*gpu*/, const Block& /*to*/, const ConstBlock& /*from*/,
+                   const Box& /*part*/) {
+  throw DeviceError(why_no_gpu());
+}
+
 void check_launch(const Executor& /*executor*/) {}
 
 void ProfilerRange::push(const char* /*name*/) {}

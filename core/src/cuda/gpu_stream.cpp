@@ -54,36 +54,6 @@ class GpuEvent final : public Event {
   PeerDeadline deadline_;
 };
 
-/// Issues as few copies as the engines allow. They step over two strided axes by themselves.
-void enqueue_runs(const Runs& runs, std::byte* to, const std::byte* from, cudaStream_t stream) {
-  constexpr std::int64_t max_pitch = std::numeric_limits<std::int32_t>::max();
-  const int row = runs.counts.rank() - 1;
-  if (row < 0 || runs.to_strides[row] > max_pitch || runs.from_strides[row] > max_pitch) {
-    return runs.for_each([&](std::int64_t to_offset, std::int64_t from_offset) {
-      check(cudaMemcpyAsync(to + to_offset, from + from_offset, runs.bytes, cudaMemcpyDefault,
-                            stream),
-            "copy to or from the GPU");
-    });
-  }
-
-  const bool planes = row > 0;
-  const auto pitched = [&](const std::byte* data, const Index& strides) {
-    const std::int64_t height = planes ? strides[row - 1] / strides[row] : runs.counts[row];
-    return cudaPitchedPtr{const_cast<std::byte*>(data), static_cast<std::size_t>(strides[row]),
-                          static_cast<std::size_t>(runs.bytes), static_cast<std::size_t>(height)};
-  };
-  runs.outer(planes ? 2 : 1).for_each([&](std::int64_t to_offset, std::int64_t from_offset) {
-    cudaMemcpy3DParms copy{};
-    copy.dstPtr = pitched(to + to_offset, runs.to_strides);
-    copy.srcPtr = pitched(from + from_offset, runs.from_strides);
-    copy.extent.width = runs.bytes;
-    copy.extent.height = runs.counts[row];
-    copy.extent.depth = planes ? runs.counts[row - 1] : 1;
-    copy.kind = cudaMemcpyDefault;
-    check(cudaMemcpy3DAsync(&copy, stream), "copy to or from the GPU");
-  });
-}
-
 /// Whether kernels on the current GPU can use this address as it is.
 bool in_reach_of_kernels(const void* address) {
   cudaPointerAttributes attributes{};
@@ -132,7 +102,7 @@ class GpuStream final : public Stream {
 
   EventPtr launch(std::function<void(const Executor&)> kernels) override {
     const ShortLaunches launches(has_watchdog_ ? events_.get() : nullptr);
-    return enqueue([&] { kernels(Executor{.stream = stream_.get()}); });
+    return enqueue([&] { kernels(Executor{.stream = stream_.get(), .gpu = ordinal_}); });
   }
 
   /// CUDA times events in a float of milliseconds, so the epoch must not grow old.
@@ -187,6 +157,35 @@ class GpuStream final : public Stream {
 };
 
 }  // namespace
+
+void enqueue_runs(const Runs& runs, std::byte* to, const std::byte* from, cudaStream_t stream) {
+  constexpr std::int64_t max_pitch = std::numeric_limits<std::int32_t>::max();
+  const int row = runs.counts.rank() - 1;
+  if (row < 0 || runs.to_strides[row] > max_pitch || runs.from_strides[row] > max_pitch) {
+    return runs.for_each([&](std::int64_t to_offset, std::int64_t from_offset) {
+      check(cudaMemcpyAsync(to + to_offset, from + from_offset, runs.bytes, cudaMemcpyDefault,
+                            stream),
+            "copy to or from the GPU");
+    });
+  }
+
+  const bool planes = row > 0;
+  const auto pitched = [&](const std::byte* data, const Index& strides) {
+    const std::int64_t height = planes ? strides[row - 1] / strides[row] : runs.counts[row];
+    return cudaPitchedPtr{const_cast<std::byte*>(data), static_cast<std::size_t>(strides[row]),
+                          static_cast<std::size_t>(runs.bytes), static_cast<std::size_t>(height)};
+  };
+  runs.outer(planes ? 2 : 1).for_each([&](std::int64_t to_offset, std::int64_t from_offset) {
+    cudaMemcpy3DParms copy{};
+    copy.dstPtr = pitched(to + to_offset, runs.to_strides);
+    copy.srcPtr = pitched(from + from_offset, runs.from_strides);
+    copy.extent.width = runs.bytes;
+    copy.extent.height = runs.counts[row];
+    copy.extent.depth = planes ? runs.counts[row - 1] : 1;
+    copy.kind = cudaMemcpyDefault;
+    check(cudaMemcpy3DAsync(&copy, stream), "copy to or from the GPU");
+  });
+}
 
 std::unique_ptr<Stream> adopt_gpu_stream(int ordinal, cudaStream_t stream,
                                          std::shared_ptr<EventPool> events, bool has_watchdog) {

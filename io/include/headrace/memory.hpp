@@ -38,14 +38,35 @@ template <std::ranges::contiguous_range Values>
   requires std::ranges::borrowed_range<Values>
 std::shared_ptr<Source> memory_source(Values&& values, const Shape& shape, Pin pin = Pin::no) {
   return memory_source(std::as_bytes(std::span(values)), shape,
-                       dtype_of<std::ranges::range_value_t<Values>>, pin);
+                       named_dtype<std::ranges::range_value_t<Values>>(), pin);
 }
 
 template <std::ranges::contiguous_range Values>
   requires std::ranges::borrowed_range<Values>
 std::shared_ptr<Sink> memory_sink(Values&& values, Pin pin = Pin::no) {
   return memory_sink(std::as_writable_bytes(std::span(values)),
-                     dtype_of<std::ranges::range_value_t<Values>>, pin);
+                     named_dtype<std::ranges::range_value_t<Values>>(), pin);
+}
+
+/// A dense row-major array in a GPU's memory, or in managed memory, which must outlive the source.
+/// GPUs copy from it without the host, and a job first waits for all earlier work on that GPU.
+/// @throws UsageError if the memory is the host's.
+std::shared_ptr<Source> gpu_source(const void* data, const Shape& shape, DType dtype);
+
+/// Room for such an array, as `memory_sink` takes it. It is complete when the run returns.
+/// @throws UsageError if the memory is the host's.
+std::shared_ptr<Sink> gpu_sink(void* data, std::int64_t bytes, DType dtype);
+
+/// The same for a pointer that has a type.
+template <Element T>
+std::shared_ptr<Source> gpu_source(const T* data, const Shape& shape) {
+  return gpu_source(data, shape, named_dtype<T>());
+}
+
+/// @param count is the number of elements that there is room for.
+template <Element T>
+std::shared_ptr<Sink> gpu_sink(T* data, std::int64_t count) {
+  return gpu_sink(data, count * std::int64_t{sizeof(T)}, named_dtype<T>());
 }
 
 }  // namespace headrace

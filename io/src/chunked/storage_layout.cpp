@@ -65,7 +65,7 @@ std::optional<device_codecs::Encoding> device_encoding(const Compression& compre
   // A level is a request for that level of the CPU's encoder.
   const bool is_gzip = compression.method == Compression::Method::gzip && !compression.level;
   if ((!is_gzip && compression.method != Compression::Method::bitshuffle_lz4) || bytes < KiB ||
-      bytes > device_codecs::max_plain_bytes)
+      size_of(dtype) > 8 || bytes > device_codecs::max_plain_bytes)
     return std::nullopt;
   return device_codecs::Encoding(is_gzip ? Format::zlib : Format::bitshuffle_lz4, storage_chunk,
                                  static_cast<int>(size_of(dtype)));

@@ -6,6 +6,7 @@
 #include <headrace/signature.hpp>
 
 #include "disk_space.hpp"
+#include "file_type.hpp"
 #include "whole_file.hpp"
 
 namespace headrace::flat {
@@ -27,6 +28,7 @@ class FlatSink final : public Sink {
     if (delivery.dtype == DType::bfloat16)
       throw UsageError("only HDF5 holds bfloat16; convert it with --dtype float32");
     delivery_ = delivery;
+    delivery_.dtype = io::type_in_file(delivery.dtype);
     grown_ = is_open_ended(delivery.shape);
     if (grown_) std::tie(delivery_.shape[0], delivery_.irreplaceable) = std::pair(0, true);
     reached_ = 0;

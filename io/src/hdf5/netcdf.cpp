@@ -116,6 +116,8 @@ void require_fit_for(DataModel model, const std::string& dataset, DType dtype,
         fmt::format("netCDF has no {}; convert it with --dtype float32, or write to an .h5 file",
                     to_string(dtype)));
   }
+  if (!is_number(dtype))
+    throw UsageError(fmt::format("netCDF has no {}; write to an .h5 file", to_string(dtype)));
   using enum Compression::Method;
   if (compression.method == lz4 || compression.method == bitshuffle_lz4)
     throw UsageError("netCDF's readers lack LZ4; use gzip or zstd, or write to an .h5 file");

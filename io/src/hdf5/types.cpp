@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "file_type.hpp"
+
 namespace headrace::hdf5 {
 namespace {
 
@@ -27,6 +29,15 @@ Handle boolean() {
   for (const std::int8_t value : {std::int8_t{0}, std::int8_t{1}}) {
     check(H5Tenum_insert(type, value == 0 ? "FALSE" : "TRUE", &value), "make a type");
   }
+  return type;
+}
+
+/// This is the form that h5py writes, and every version of libhdf5 reads.
+Handle complex_of(hid_t part) {
+  const std::size_t bytes = H5Tget_size(part);
+  Handle type(H5Tcreate(H5T_COMPOUND, 2 * bytes), "make a type");
+  check(H5Tinsert(type, "r", 0, part), "make a type");
+  check(H5Tinsert(type, "i", bytes, part), "make a type");
   return type;
 }
 
@@ -119,7 +130,9 @@ std::string kind_of(hid_t stored) {
 }
 
 Handle type_for(DType dtype) {
-  switch (dtype) {
+  switch (io::type_in_file(dtype)) {
+    case DType::complex64: return complex_of(H5T_IEEE_F32LE);
+    case DType::complex128: return complex_of(H5T_IEEE_F64LE);
     case DType::boolean: return boolean();
     case DType::int8: return copy_of(H5T_STD_I8LE);
     case DType::uint8: return copy_of(H5T_STD_U8LE);

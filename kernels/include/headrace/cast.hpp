@@ -1,7 +1,6 @@
 #pragma once
 
 #include <headrace/array.hpp>
-#include <headrace/error.hpp>
 
 namespace headrace {
 
@@ -19,15 +18,11 @@ struct CastOptions {
 /// always does. Anywhere else NaN is a ValueError, or 0 with `saturate`.
 AnyArray cast(const AnyArray& array, DType dtype, const CastOptions& options = {});
 
+/// The same for a C++ type. Nothing converts to a struct or to complex numbers, but the integers in
+/// which a file holds a struct are taken for it.
 template <Element T>
 Array<T> cast(const AnyArray& array, const CastOptions& options = {}) {
-  if constexpr (toolkit::is_pair<T>) {
-    // Only the integers in which a file stores pairs can be taken for them.
-    if (array.dtype() == dtype_of<T>) return Array<T>(array);
-    throw UsageError("cast: numbers do not convert to pairs; map them to pairs instead");
-  } else {
-    return Array<T>(cast(array, dtype_of<T>, options));
-  }
+  return Array<T>(Number<T> ? cast(array, dtype_of<T>, options) : array);
 }
 
 }  // namespace headrace

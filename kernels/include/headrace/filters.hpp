@@ -34,4 +34,28 @@ struct MedianOptions {
 AnyArray median_filter(const AnyArray& array, const WindowSize& size,
                        const MedianOptions& options = {});
 
+// These are the same for an array whose type is known.
+
+template <class T>
+Array<T> minimum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {}) {
+  return Array<T>(minimum_filter(static_cast<const AnyArray&>(array), size, boundary));
+}
+
+template <class T>
+Array<T> maximum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {}) {
+  return Array<T>(maximum_filter(static_cast<const AnyArray&>(array), size, boundary));
+}
+
+template <class T>
+Array<RealFor<T>> uniform_filter(const Array<T>& array, const WindowSize& size,
+                                 Boundary boundary = {}) {
+  return Array<RealFor<T>>(uniform_filter(static_cast<const AnyArray&>(array), size, boundary));
+}
+
+template <class T>
+Array<T> median_filter(const Array<T>& array, const WindowSize& size,
+                       const MedianOptions& options = {}) {
+  return Array<T>(median_filter(static_cast<const AnyArray&>(array), size, options));
+}
+
 }  // namespace headrace

@@ -14,4 +14,14 @@ AnyArray flatten(const AnyArray& array);
 /// @throws UsageError for an index that is outside the axis, or past 4,096 runs of neighbours.
 AnyArray take(const AnyArray& array, std::span<const std::int64_t> indices);
 
+template <class T>
+Array<T> flatten(const Array<T>& array) {
+  return Array<T>(flatten(static_cast<const AnyArray&>(array)));
+}
+
+template <class T>
+Array<T> take(const Array<T>& array, std::span<const std::int64_t> indices) {
+  return Array<T>(take(static_cast<const AnyArray&>(array), indices));
+}
+
 }  // namespace headrace

@@ -24,4 +24,23 @@ AnyArray project(const AnyArray& array, Statistic statistic,
 AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor,
              Statistic statistic = Statistic::mean);
 
+/// The type that a statistic of `T` has.
+template <Statistic S, class T>
+using StatisticOf =
+    std::conditional_t<S == Statistic::min || S == Statistic::max, T,
+                       std::conditional_t<S == Statistic::sum, SumOf<T>, RealFor<T>>>;
+
+/// `project<Statistic::max>(array, {{0}})` has a type that is known at compile time.
+template <Statistic S, class T>
+Array<StatisticOf<S, T>> project(const Array<T>& array,
+                                 const std::optional<std::vector<int>>& axes = std::nullopt) {
+  return Array<StatisticOf<S, T>>(project(array, S, axes));
+}
+
+/// So has `bin<Statistic::mean>(array, 2)`.
+template <Statistic S, class T>
+Array<StatisticOf<S, T>> bin(const Array<T>& array, const PerAxis<std::int64_t>& factor) {
+  return Array<StatisticOf<S, T>>(bin(array, factor, S));
+}
+
 }  // namespace headrace

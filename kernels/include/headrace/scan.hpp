@@ -112,4 +112,9 @@ Array<T> scan(const Array<T>& array, int axis, std::type_identity_t<T> identity,
 /// @throws UsageError if there is no such axis.
 AnyArray cumsum(const AnyArray& array, std::optional<int> axis = std::nullopt);
 
+template <class T>
+Array<SumOf<T>> cumsum(const Array<T>& array, std::optional<int> axis = std::nullopt) {
+  return Array<SumOf<T>>(cumsum(static_cast<const AnyArray&>(array), axis));
+}
+
 }  // namespace headrace

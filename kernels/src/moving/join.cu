@@ -55,7 +55,6 @@ AnyArray flatten(const AnyArray& array) {
                      .input_box = input_box,
                      .fingerprint = toolkit::by_signature()},
                     kernels::copy_bits)
-      .with_elements_of(array)
       .with_metadata(array.metadata().reshape({array.shape().product()}));
 }
 
@@ -93,7 +92,6 @@ AnyArray take(const AnyArray& array, std::span<const std::int64_t> indices) {
                      .input_box = input_box,
                      .signature = signature_of(indices)},
                     kernels::copy_bits)
-      .with_elements_of(array)
       .with_metadata(array.metadata().take(0, indices));
 }
 

@@ -38,7 +38,6 @@ AnyArray cut(const AnyArray& array, const Box& box, std::optional<int> dropped_a
                      .input_box = input_box,
                      .signature = signature_of(dropped_axis)},
                     kernels::copy_bits)
-      .with_elements_of(array)
       .with_metadata(metadata);
 }
 

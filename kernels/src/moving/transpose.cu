@@ -15,7 +15,7 @@ namespace {
 constexpr int tile = 32;
 
 /// A chunk as a stack of matrices. The output's columns lie side by side in memory, and so do the
-/// input's rows, unless the last axis stays the last.
+/// input's rows, unless the last axis stays the last. Of an element of several words, it has one.
 template <class Word>
 struct Matrices {
   /// Where one tile lies, and how much of it is within its matrix.
@@ -54,6 +54,7 @@ struct Matrices {
   Shape cell;
   Shape counts;
   std::int64_t to_row;
+  std::int64_t to_column;
   std::int64_t from_row;
   std::int64_t from_column;
 };
@@ -74,7 +75,7 @@ __global__ void __launch_bounds__(tile* block_rows)
   }
   __syncthreads();
   for (int row = threadIdx.y; row < rows && lane < columns; row += block_rows) {
-    to[row * matrices.to_row + lane] = turned[lane][row];
+    to[row * matrices.to_row + lane * matrices.to_column] = turned[lane][row];
   }
 }
 
@@ -85,22 +86,24 @@ __global__ void __launch_bounds__(tile* block_rows)
   const auto [to, from, rows, columns] = matrices.tile_at(blockIdx.x);
   for (int row = threadIdx.y; row < rows; row += block_rows) {
     for (int column = threadIdx.x; column < columns; column += tile) {
-      to[row * matrices.to_row + column] = from[row * matrices.from_row + column];
+      to[row * matrices.to_row + column * matrices.to_column] =
+          from[row * matrices.from_row + column * matrices.from_column];
     }
   }
 }
 #endif
 
 template <class Word>
-Matrices<Word> matrices_of(const std::vector<int>& axes, const ConstBlock& in, const Block& out) {
+Matrices<Word> matrices_of(const std::vector<int>& axes, const ConstBlock& in, const Block& out,
+                           int words) {
   constexpr std::int64_t copied_columns = 1024;
   const int last = out.box.rank() - 1;
-  const Index strides = row_major_strides(in.box.shape);
+  const Index strides = row_major_strides(in.box.shape, words);
   Matrices<Word> matrices{};
   matrices.to = reinterpret_cast<Word*>(out.data);
   matrices.from = reinterpret_cast<const Word*>(in.data);
   matrices.shape = out.box.shape;
-  matrices.to_strides = row_major_strides(out.box.shape);
+  matrices.to_strides = row_major_strides(out.box.shape, words);
   const bool turns = axes[last] != last;
   matrices.row_axis =
       turns ? static_cast<int>(std::ranges::find(axes, last) - axes.begin()) : last - 1;
@@ -112,19 +115,18 @@ Matrices<Word> matrices_of(const std::vector<int>& axes, const ConstBlock& in, c
     matrices.counts.push_back(ceil_div(out.box.shape[axis], matrices.cell[axis]));
   }
   matrices.to_row = matrices.to_strides[matrices.row_axis];
+  matrices.to_column = words;
   matrices.from_row = matrices.from_strides[matrices.row_axis];
   matrices.from_column = matrices.from_strides[last];
   return matrices;
 }
 
 template <class Word>
-void transpose_words(Chunk& chunk, const std::vector<int>& axes, const ConstBlock& in,
-                     const Block& out) {
-  const Matrices<Word> matrices = matrices_of<Word>(axes, in, out);
+void transpose_words(Chunk& chunk, const Matrices<Word>& matrices) {
 #ifdef __CUDACC__
   if (chunk.on_gpu()) {
     const auto kernel =
-        matrices.cell[out.box.rank() - 1] == tile ? turn_tiles<Word> : copy_rows<Word>;
+        matrices.cell[matrices.shape.rank() - 1] == tile ? turn_tiles<Word> : copy_rows<Word>;
     kernel<<<static_cast<unsigned>(matrices.tiles()), dim3(tile, block_rows), 0, chunk.stream()>>>(
         matrices);
     return;
@@ -135,10 +137,11 @@ void transpose_words(Chunk& chunk, const std::vector<int>& axes, const ConstBloc
     for (; number < end; ++number) {
       auto [to, from, rows, columns] = matrices.tile_at(number);
       for (; rows > 0; --rows, to += matrices.to_row, from += matrices.from_row) {
-        if (step == 1) {
+        if (step == 1 && matrices.to_column == 1) {
           std::copy_n(from, columns, to);
         } else {
-          for (int column = 0; column < columns; ++column) to[column] = from[column * step];
+          for (int column = 0; column < columns; ++column)
+            to[column * matrices.to_column] = from[column * step];
         }
       }
     }
@@ -175,11 +178,13 @@ AnyArray transpose(const AnyArray& array, const std::vector<int>& axes) {
                      .input_box = input_box,
                      .signature = signature_of(order)},
                     [order](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-                      dispatch_width(out.dtype, [&]<class Word>(Word) {
-                        transpose_words<Word>(chunk, order, in[0], out);
-                      });
+                      dispatch_words(
+                          out.dtype, out.data, in[0].data, [&]<class Word>(Word, int words) {
+                            Matrices<Word> matrices = matrices_of<Word>(order, in[0], out, words);
+                            for (; words > 0; --words, ++matrices.to, ++matrices.from)
+                              transpose_words(chunk, matrices);
+                          });
                     })
-      .with_elements_of(array)
       .with_metadata(array.metadata().move(order));
 }
 

@@ -99,7 +99,7 @@ void unpack_as(Chunk& chunk, const Packing& packing, std::span<const ConstBlock>
   using Table = Unpacking<Real, Stored>;
   using Number = Table::Number;
   std::vector in(blocks.begin(), blocks.end());
-  toolkit::flatten(in, out);
+  toolkit::flatten(in, {&out, 1});
   const int rank = out.box.rank();
   // Adding a zero that is negative changes no value, not even the sign of a zero.
   const Packing::Scaling scaling = packing.scaling.value_or(Packing::Scaling{1, -0.0});

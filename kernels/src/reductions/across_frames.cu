@@ -188,14 +188,15 @@ struct AddToRun {
   }
 
   HEADRACE_HD void finish(std::int64_t window, const Total& total) const {
-    totals[window] = total;
-    for (int i = 0; i < Parts; ++i) out[i][window] = total.part[i];
+    if (!ends) totals[window] = total;
+    for (int i = 0; i < Parts && ends; ++i) out[i][window] = total.part[i];
   }
 
   Total identity;
   Combine combine;
   Total* totals;
   bool begins;
+  bool ends;
   const Word* in[Parts] = {};
   Word* out[Parts] = {};
 };
@@ -217,8 +218,9 @@ std::vector<AnyArray> carried(const std::vector<AnyArray>& parts, int axis, std:
        .carry = Carry{axis, true}},
       [=](Chunk& chunk, std::span<const ConstBlock> in, std::span<const Block> out) {
         auto own = for_chunk(chunk, combine);
-        AddToRun<Word, Parts, decltype(own)> walk{
-            identity, own, chunk.scratch<Total>(out[0].box.size()), chunk.begins_run()};
+        AddToRun<Word, Parts, decltype(own)> walk{identity, own,
+                                                  chunk.scratch<Total>(out[0].box.size()),
+                                                  chunk.begins_run(), chunk.ends_run()};
         for (int i = 0; i < Parts; ++i)
           std::tie(walk.in[i], walk.out[i]) =
               std::pair(bits_in<Word>(in[i]), bits_in<Word>(out[i]));

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string_view>
-#include <typeinfo>
 #include <utility>
 
 #include <headrace/block.hpp>
@@ -30,17 +29,6 @@ class AnyArray {
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] int rank() const { return shape().rank(); }
 
-  /// The `Pair` type that the elements have, or null if they are numbers. The `dtype` of pairs is
-  /// the unsigned integer in which they are stored.
-  [[nodiscard]] const std::type_info* pair_type() const { return pair_type_; }
-
-  /// The same array, for a step that has only moved the elements of `original`.
-  [[nodiscard]] AnyArray with_elements_of(const AnyArray& original) const {
-    AnyArray array = *this;
-    array.pair_type_ = original.pair_type_;
-    return array;
-  }
-
   /// Returns the names of its axes, its coordinates and its attributes. See
   /// <headrace/metadata.hpp>.
   [[nodiscard]] Metadata metadata() const;
@@ -59,40 +47,23 @@ class AnyArray {
   [[nodiscard]] const detail::NodePtr& node() const { return node_; }
 
  private:
-  template <Element T>
-  friend class Array;
-
   detail::NodePtr node_;
-  const std::type_info* pair_type_ = nullptr;
   std::shared_ptr<const Metadata> metadata_;
 };
 
 namespace toolkit {
 
 /// A step that does arithmetic calls this first.
-/// @throws UsageError, naming the step, if the array holds pairs.
+/// @throws UsageError, naming the step and the type, unless the array holds real numbers.
 void require_numbers(std::string_view step, const AnyArray& array);
 
 }  // namespace toolkit
 
 namespace detail {
 
-/// @throws UsageError if the array holds pairs of another type, or if `wanted` is null.
-void require_pairs_of(const AnyArray& array, const std::type_info* wanted);
-
-template <class T>
-const std::type_info* pair_type_of() {
-  if constexpr (is_pair<T>) return &typeid(T);
-  return nullptr;
-}
-
-/// Unsigned integers pass for pairs of their width, since files and stores hold pairs so.
-/// @throws UsageError unless the array has this type and, if one is given, this rank.
-template <class T>
-void require_elements(const AnyArray& array, int rank = any_rank) {
-  if (array.pair_type()) require_pairs_of(array, pair_type_of<T>());
-  require_view(array.dtype(), array.rank(), dtype_of<T>, rank);
-}
+/// Returns the array itself, or for the integers in which a file holds a struct, that struct.
+/// @throws UsageError if it holds another type.
+AnyArray with_elements(AnyArray array, DType dtype);
 
 }  // namespace detail
 
@@ -103,10 +74,9 @@ class Array : public AnyArray {
   using value_type = T;
 
   /// @throws UsageError if the array holds another type. `cast` converts.
-  explicit Array(AnyArray array) : AnyArray(std::move(array)) {
-    detail::require_elements<T>(*this);
-    pair_type_ = detail::pair_type_of<T>();
-  }
+  explicit Array(AnyArray array)
+      : AnyArray(detail::with_elements(std::move(array), named_dtype<T>())) {}
+
   explicit Array(std::shared_ptr<const Source> source) : Array(AnyArray(std::move(source))) {}
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it only keeps the type.

@@ -27,6 +27,18 @@ constexpr void require_function_objects() {
 
 namespace detail {
 
+/// What the runtime knows of one call of a kernel.
+struct Call {
+  Executor executor;
+  int device;
+  Box box;
+  std::span<std::byte> scratch;
+  StepState* state = nullptr;
+  bool begins_run = true;
+  bool ends_run = true;
+  std::int64_t step = 0;
+};
+
 /// @throws KernelError, for a call on a GPU's chunk from a file that nvcc has not compiled.
 [[noreturn]] void throw_not_compiled_for_gpu(const char* function);
 
@@ -46,31 +58,38 @@ constexpr std::int64_t scratch_bytes(std::int64_t count) {
 /// and the scratch, and keeps both until the work that the call has enqueued on `stream` has run.
 class Chunk {
  public:
-  Chunk(detail::Executor executor, int device, const Box& box, std::span<std::byte> scratch,
-        detail::StepState& state, bool begins_run = true)
-      : executor_(std::move(executor)),
-        device_(device),
-        box_(box),
-        scratch_(scratch),
-        state_(&state),
-        begins_run_(begins_run) {}
+  explicit Chunk(detail::Call call) : call_(std::move(call)) {}
+
   Chunk(const Chunk&) = delete;
   Chunk& operator=(const Chunk&) = delete;
 
-  [[nodiscard]] bool on_gpu() const { return executor_.on_gpu(); }
+  [[nodiscard]] bool on_gpu() const { return call_.executor.on_gpu(); }
 
   /// Where a GPU kernel enqueues its work, which it need not wait for. Null on the CPU.
-  [[nodiscard]] CudaStream stream() const { return executor_.stream; }
+  [[nodiscard]] CudaStream stream() const { return call_.executor.stream; }
 
   /// The device's place in the runtime's list.
-  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] int device() const { return call_.device; }
+
+  /// The GPU's ordinal, as `cudaSetDevice` takes it. It is -1 on the CPU.
+  [[nodiscard]] int gpu() const { return call_.executor.gpu; }
 
   /// The part of the array that this call computes, or reduces.
-  [[nodiscard]] const Box& box() const { return box_; }
-  [[nodiscard]] const Index& origin() const { return box_.origin; }
+  [[nodiscard]] const Box& box() const { return call_.box; }
+  [[nodiscard]] const Index& origin() const { return call_.box.origin; }
 
   /// It is false if the step has a `Carry`, and its scratch holds what the chunk before has left.
-  [[nodiscard]] bool begins_run() const { return begins_run_; }
+  [[nodiscard]] bool begins_run() const { return call_.begins_run; }
+
+  /// It is false if the step has a `Carry`, and another chunk of the run follows.
+  [[nodiscard]] bool ends_run() const { return call_.ends_run; }
+
+  /// The number of the step that the body of an iteration is taking, counted from 0.
+  [[nodiscard]] std::int64_t step() const { return call_.step; }
+
+  /// Returns the chunk for a kernel that this one calls, on another box. Its scratch is what is
+  /// free of this one's, and it must not outlive this one.
+  [[nodiscard]] Chunk nested(const Box& box, std::int64_t step = 0) const;
 
   /// Uninitialised device memory, which lasts until the work of this call has run.
   /// @throws KernelError past what the step declared.
@@ -85,10 +104,11 @@ class Chunk {
 
   /// What `make()` returns the first time that this step passes it on this device, such as an FFT
   /// plan. Each lambda or function has a state of its own, and so has each set of values that a
-  /// lambda captures by copy within one call of the kernel. It is destroyed at the end of the pass.
+  /// lambda captures by copy within one call of the kernel. It is destroyed at the end of the pass,
+  /// unless the step has a `KeptState`.
   template <class Make, class State = std::invoke_result_t<Make&>>
   State& state(const Make& make) {
-    std::shared_ptr<void>& slot = (*state_)[key_of(make)];
+    std::shared_ptr<void>& slot = (*call_.state)[key_of(make)];
     // Unlike make_shared, this takes a state that cannot be moved.
     if (!slot) slot = std::shared_ptr<State>(new State(make()));
     return *static_cast<State*>(slot.get());
@@ -99,12 +119,13 @@ class Chunk {
   /// longer wanted it throws `Cancelled`, which the kernel lets pass.
   void parallel_for(std::int64_t count, std::int64_t grain,
                     const std::function<void(std::int64_t, std::int64_t)>& body) const {
-    detail::parallel_for(executor_, count, grain, body);
+    detail::parallel_for(call_.executor, count, grain, body);
   }
 
-  [[nodiscard]] const detail::Executor& executor() const { return executor_; }
+  [[nodiscard]] const detail::Executor& executor() const { return call_.executor; }
 
  private:
+  [[nodiscard]] std::int64_t used() const { return ends_.empty() ? 0 : ends_.rbegin()->second; }
   std::byte* take(std::int64_t bytes);
 
   template <class Make>
@@ -118,13 +139,8 @@ class Chunk {
     }
   }
 
-  detail::Executor executor_;
-  int device_;
-  Box box_;
-  std::span<std::byte> scratch_;
+  detail::Call call_;
   std::map<const void*, std::int64_t> ends_;  ///< Where each scratch in use ends, by its start.
-  detail::StepState* state_;
-  bool begins_run_;
   detail::StateKeys state_keys_;
 };
 

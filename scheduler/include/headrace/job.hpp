@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <headrace/error.hpp>
+#include <headrace/list.hpp>
 #include <headrace/reduction.hpp>
 #include <headrace/sink.hpp>
 
@@ -37,6 +38,8 @@ class Job {
   /// @throws UsageError if there is no sink, or the job writes to it already.
   void write(const AnyArray& array, std::shared_ptr<Sink> sink);
 
+  void write(const AnyList& list, std::shared_ptr<Sink> sink);
+
   template <class T>
   Result<T> compute(const Reduction<T>& reduction) {
     Result<T> result;
@@ -55,9 +58,28 @@ class Job {
     return result;
   }
 
+  /// The same for a list, whose array then has a known shape.
+  Result<AnyArray> persist(const AnyList& list) { return persist_rows<AnyArray>(list); }
+
+  template <class T>
+  Result<Array<T>> persist(const List<T>& list) {
+    return persist_rows<Array<T>>(list);
+  }
+
   [[nodiscard]] const std::vector<detail::Target>& targets() const { return targets_; }
 
  private:
+  template <class A>
+  Result<A> persist_rows(const AnyList& list) {
+    Result<A> result;
+    add(list, [value = result.value_](Job& job, const AnyArray& array) {
+      job.keep(array, [value](const AnyArray& kept) { value->emplace(kept); });
+    });
+    return result;
+  }
+
+  void claim(const std::shared_ptr<Sink>& sink);
+  void add(const AnyList& list, const std::function<void(Job&, const AnyArray&)>& use);
   void keep(const AnyArray& array, const std::function<void(const AnyArray&)>& deliver);
 
   std::vector<detail::Target> targets_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <tuple>
 #include <utility>
 
@@ -10,17 +11,18 @@ inline namespace HEADRACE_COMPILER {
 
 /// `map(a, b, ..., function)` is `function(a[i], b[i], ...)` for every element, with the arrays
 /// broadcast together: by name if their axes have names, and else as in NumPy. To run on GPUs the
-/// function is `HEADRACE_HD`, in a `.cu` file.
+/// function is `HEADRACE_HD`, in a `.cu` file. One that returns a `std::tuple` gives a tuple of
+/// arrays.
 /// @throws UsageError if the arrays do not broadcast.
-template <class T, class... Rest>
-auto map(const Array<T>& first, const Rest&... rest) {
+template <class... Rest>
+auto map(const std::derived_from<AnyArray> auto& first, const Rest&... rest) {
   return toolkit::map_last_over_others<false>(std::tie(first, rest...),
                                               std::index_sequence_for<Rest...>{});
 }
 
 /// As `map`, but the function's first argument is the element's `Index` in the whole array.
-template <class T, class... Rest>
-auto map_indexed(const Array<T>& first, const Rest&... rest) {
+template <class... Rest>
+auto map_indexed(const std::derived_from<AnyArray> auto& first, const Rest&... rest) {
   return toolkit::map_last_over_others<true>(std::tie(first, rest...),
                                              std::index_sequence_for<Rest...>{});
 }

@@ -9,6 +9,7 @@
 
 #include <headrace/array.hpp>
 #include <headrace/chunk.hpp>
+#include <headrace/detail/typed_views.hpp>
 #include <headrace/step_options.hpp>
 
 namespace headrace {
@@ -37,58 +38,54 @@ AnyArray map_blocks(const std::vector<AnyArray>& inputs, DType dtype, const Chun
 /// @throws UsageError if they do not broadcast.
 Shape broadcast_shape(const std::vector<AnyArray>& arrays);
 
+/// Repeats an array along the axes that it lacks or in which it has one element, as NumPy does.
+/// @throws UsageError if it does not broadcast to the shape.
+AnyArray broadcast_to(const AnyArray& array, const Shape& shape);
+
 namespace detail {
 
-void require_inputs(std::size_t given, std::size_t taken);
-
-template <class V>
-void require_view_of(const AnyArray& array) {
-  require_elements<std::remove_const_t<typename V::element_type>>(array, V::static_rank);
-}
-
-template <class V, class Byte>
-V view_as(const BasicBlock<Byte>& block) {
-  return block.template view<std::remove_const_t<typename V::element_type>, V::static_rank>();
-}
-
-template <class... Parameters, std::size_t... Input>
-auto map_views(const std::vector<AnyArray>& inputs, const ChunkOptions& options,
-               std::function<void(Chunk&, Parameters...)> kernel, std::index_sequence<Input...>) {
-  using Views = std::tuple<std::remove_cvref_t<Parameters>...>;
-  using Output = std::tuple_element_t<sizeof...(Input), Views>;
-  using T = Output::element_type;
-
-  require_inputs(inputs.size(), sizeof...(Input));
-  (require_view_of<std::tuple_element_t<Input, Views>>(inputs[Input]), ...);
-  Array<T> array(map_blocks(
-      inputs, dtype_of<T>, options,
-      [kernel = std::move(kernel)](Chunk& chunk, [[maybe_unused]] std::span<const ConstBlock> in,
-                                   const Block& out) {
-        kernel(chunk, view_as<std::tuple_element_t<Input, Views>>(in[Input])...,
-               view_as<Output>(out));
-      }));
-  require_view_of<Output>(array);
-  return array;
-}
-
-template <class... Parameters>
-auto map_views(const std::vector<AnyArray>& inputs, const ChunkOptions& options,
-               std::function<void(Chunk&, Parameters...)> kernel) {
-  return map_views(inputs, options, std::move(kernel),
-                   std::make_index_sequence<sizeof...(Parameters) - 1>{});
+template <class Parameters, class Kernel, std::size_t... Output>
+auto map_views(const std::vector<AnyArray>& inputs, const ChunkOptions& options, Kernel kernel,
+               std::index_sequence<Output...>) {
+  using Results = std::tuple<typename Parameters::template Other<Output>::element_type...>;
+  using Out = Outputs<
+      std::conditional_t<sizeof...(Output) == 1, std::tuple_element_t<0, Results>, Results>>;
+  require_views(options.name, "input", with_tables(inputs, options.tables),
+                Parameters::input_types());
+  const std::vector<AnyArray> outputs = map_blocks_to_many(
+      inputs, Out::dtypes(), options,
+      [kernel = std::function(std::move(kernel))](Chunk& chunk, std::span<const ConstBlock> in,
+                                                  std::span<const Block> out) {
+        Parameters::call(kernel, chunk, in,
+                         view_as<typename Parameters::template Other<Output>>(out[Output])...);
+      });
+  require_views(options.name, "output", outputs, Parameters::output_types());
+  return Out::typed(outputs);
 }
 
 }  // namespace detail
 
-/// Applies `kernel(Chunk&, View<const In, N>..., View<Out, M>)` to each chunk, and gives an
-/// `Array<Out>`. The kernel runs on the host and launches what it likes on the chunk's stream.
+/// Applies `kernel(Chunk&, View<const In, N>..., View<Out, M>...)` to each chunk. It gives an
+/// `Array<Out>`, or for several outputs a `std::tuple` of arrays, which have one shape. The kernel
+/// runs on the host and launches what it likes on the chunk's stream.
 /// @throws UsageError if the arrays' types or ranks are not those of the kernel's parameters.
 template <class Kernel>
 auto map_chunks(const std::vector<AnyArray>& inputs, ChunkOptions options, Kernel kernel) {
-  toolkit::take_fingerprint(options, kernel);
-  return detail::map_views(inputs, options, std::function(std::move(kernel)));
+  using Parameters = detail::ParametersOf<Kernel>;
+  if constexpr (Parameters::end_with_outputs()) {
+    toolkit::take_fingerprint(options, kernel);
+    return detail::map_views<Parameters>(inputs, options, std::move(kernel),
+                                         std::make_index_sequence<Parameters::others>{});
+  } else {
+    static_assert(
+        toolkit::dependent_false<Kernel>,
+        "map_chunks: the kernel takes Chunk&, a View<const T, Rank> of each input, and then a "
+        "View<T, Rank> of each output, with no auto among them");
+    return toolkit::Refused{};
+  }
 }
 
+/// The same for one input.
 template <class T, class Kernel>
 auto map_chunks(const Array<T>& input, ChunkOptions options, Kernel kernel) {
   return map_chunks(std::vector<AnyArray>{input}, std::move(options), std::move(kernel));

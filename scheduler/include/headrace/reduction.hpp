@@ -14,10 +14,12 @@
 
 namespace headrace {
 
+class Job;
 class Passes;
 
 namespace detail {
 
+class ListStore;
 class MergeTree;
 
 /// An array that a job is to produce, and where it goes.
@@ -31,6 +33,9 @@ struct Target {
   std::string signature{};                     ///< It stands for what `expand` adds.
   std::shared_ptr<const Metadata> metadata{};  ///< It is set for an array that is written.
   MergeTree* merge_tree = nullptr;             ///< It is the sink itself, for a reduction.
+  /// A list has this instead of a sink. It adds to a further job what is wanted of the list's rows.
+  std::function<void(Job&, const AnyArray& rows)> use_rows{};
+  ListStore* list = nullptr;  ///< It is the sink that planning gives a list.
 };
 
 /// A reduction whose partial results are plain bytes.
@@ -47,6 +52,10 @@ NodePtr partials_of(const std::vector<AnyArray>& inputs, std::size_t count,
                     std::span<const std::byte> identity, ReduceOptions options, BlockKernel kernel);
 
 Target target_of(const Reducer& reducer, std::function<void(const Reducer::Partial&)> deliver);
+
+/// Lines arrays up by name, and gives them all the shape to which they broadcast.
+/// @throws UsageError that names the step.
+std::vector<AnyArray> broadcast_together(const std::string& step, std::vector<AnyArray> arrays);
 
 template <class T>
 void set_element(Reducer::Partial& bytes, std::size_t position, const T& value) {
@@ -132,23 +141,54 @@ Reduction<std::vector<T>> reduce_blocks(const std::vector<AnyArray>& inputs, std
   });
 }
 
-/// The same for one array, with `kernel(Chunk&, const ConstBlock&, T* results)`.
+/// The same with `kernel(Chunk&, View<const In, Rank>..., T* results)`.
+/// @throws UsageError if the arrays' types or ranks are not those of the kernel's parameters.
+template <class T, class Kernel, class Merge>
+Reduction<std::vector<T>> reduce_chunks(const std::vector<AnyArray>& inputs, std::size_t count,
+                                        T identity, ReduceOptions options, Kernel kernel,
+                                        Merge merge) {
+  using Parameters = detail::ParametersOf<Kernel>;
+  if constexpr (Parameters::template end_with<T*>()) {
+    toolkit::take_fingerprint(options, kernel, merge, identity);
+    detail::require_views(options.name, "input", detail::with_tables(inputs, options.tables),
+                          Parameters::input_types());
+    return reduce_blocks(
+        inputs, count, identity, std::move(options),
+        [kernel = std::move(kernel)](Chunk& chunk, std::span<const ConstBlock> in, T* results) {
+          Parameters::call(kernel, chunk, in, results);
+        },
+        std::move(merge));
+  } else {
+    static_assert(
+        toolkit::dependent_false<Kernel>,
+        "reduce_chunks: the kernel takes Chunk&, a View<const T, Rank> of each input, and then "
+        "a pointer to results of the identity's type, with no auto among them");
+    return Reduction<std::vector<T>>(nullptr);
+  }
+}
+
+/// The same for one array, whose kernel may take a `ConstBlock` in place of the view.
 template <class T, class Kernel, class Merge>
 Reduction<std::vector<T>> reduce_chunks(const AnyArray& input, std::size_t count, T identity,
                                         ReduceOptions options, Kernel kernel, Merge merge) {
-  return reduce_blocks(
-      {input}, count, identity, std::move(options),
-      [kernel = std::move(kernel)](Chunk& chunk, std::span<const ConstBlock> in, T* results) {
-        kernel(chunk, in[0], results);
-      },
-      std::move(merge));
+  if constexpr (std::is_invocable_v<const Kernel&, Chunk&, const ConstBlock&, T*>) {
+    return reduce_blocks(
+        {input}, count, identity, std::move(options),
+        [kernel = std::move(kernel)](Chunk& chunk, std::span<const ConstBlock> in, T* results) {
+          kernel(chunk, in[0], results);
+        },
+        std::move(merge));
+  } else {
+    return reduce_chunks(std::vector{input}, count, identity, std::move(options), std::move(kernel),
+                         std::move(merge));
+  }
 }
 
-/// The same for one value.
-template <class T, class Kernel, class Merge>
-Reduction<T> reduce_chunks(const AnyArray& input, T identity, ReduceOptions options, Kernel kernel,
+/// The same for one value, of one array or of several.
+template <class T, class Kernel, class Merge, class Inputs = std::vector<AnyArray>>
+Reduction<T> reduce_chunks(const Inputs& inputs, T identity, ReduceOptions options, Kernel kernel,
                            Merge merge) {
-  return reduce_chunks(input, 1, identity, std::move(options), std::move(kernel), std::move(merge))
+  return reduce_chunks(inputs, 1, identity, std::move(options), std::move(kernel), std::move(merge))
       .then([](const std::vector<T>& values) -> T { return values[0]; });
 }
 

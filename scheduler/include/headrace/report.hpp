@@ -93,6 +93,12 @@ struct Report : Timing {
   std::vector<Span> timeline;  ///< It is empty without `RunOptions::trace`.
 };
 
+/// Adds a later run of the same runtime. Times and counts add up, peaks are the higher one, and
+/// each warning stands once.
+Report& operator+=(Report& report, const Report& later);
+
+inline Report operator+(Report report, const Report& later) { return report += later; }
+
 /// One line, with the rate and the bottleneck.
 std::ostream& operator<<(std::ostream& out, const Report& report);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -52,6 +53,13 @@ class Runtime {
     return run(job, options);
   }
 
+  /// Runs a job of one list.
+  Report write(const AnyList& list, std::shared_ptr<Sink> sink, const RunOptions& options = {}) {
+    Job job;
+    job.write(list, std::move(sink));
+    return run(job, options);
+  }
+
   /// Runs a job of one reduction.
   template <class T>
   T compute(const Reduction<T>& reduction, const RunOptions& options = {}) {
@@ -61,14 +69,19 @@ class Runtime {
     return result.get();
   }
 
-  /// Runs a job that keeps one array, as `Job::persist` does.
-  template <std::derived_from<AnyArray> A>
-  A persist(const A& array, const RunOptions& options = {}) {
+  /// Runs a job that keeps one array or list, as `Job::persist` does.
+  template <class A>
+    requires std::derived_from<A, AnyArray> || std::derived_from<A, AnyList>
+  auto persist(const A& array, const RunOptions& options = {}) {
     Job job;
-    const Result<A> result = job.persist(array);
+    const auto result = job.persist(array);
     run(job, options);
     return result.get();
   }
+
+  /// Calls `loop`, and returns the sum of the reports of all jobs that have run meanwhile. Its
+  /// `seconds` include the time between them. An experiment of `measure_scaling` may return that.
+  Report measure(const std::function<void()>& loop);
 
  private:
   friend struct detail::RuntimeFactory;

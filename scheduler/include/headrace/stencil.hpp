@@ -1,8 +1,9 @@
 #pragma once
 
-#include <span>
+#include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <headrace/detail/stencil_kernel.hpp>
 #include <headrace/map_chunks.hpp>
@@ -10,28 +11,44 @@
 namespace headrace {
 inline namespace HEADRACE_COMPILER {
 
-/// `function(Window<T, Rank>)` around every element. `Rank` is read from the function's parameter;
-/// a generic lambda needs it spelled out, as `stencil<3>(...)`. A read past the halo fails the
-/// job with a KernelError.
-/// @throws UsageError if the array has another rank, or the halo is negative.
-template <int Rank = any_rank, class T, class Function>
-auto stencil(const Array<T>& input, const Halo& halo, Boundary boundary, Function function) {
-  constexpr int rank = detail::window_rank<Rank, Function, T>;
-  using Out = std::invoke_result_t<const Function&, Window<T, rank>>;
-  toolkit::require_function_objects<Function>();
-  static_assert(Element<Out>, "a point kernel returns bool, a <cstdint> integer or a float");
-  detail::require_view_of<View<T, rank>>(input);
+/// `function(Window<Field, Rank>..., Window<Side, Rank>...)` around every element of several
+/// fields, which have one shape. The side arrays broadcast to that, as `map` has it, and along an
+/// axis that one lacks, its neighbours equal its centre. The function may take a `Point<Rank>`
+/// first. One that returns a `std::tuple` gives a tuple of arrays.
+///
+/// `Rank` is read from the function's parameters; a generic lambda needs it spelled out, as
+/// `stencil<3>(...)`. A read past the halo fails the job with a KernelError.
+/// @throws UsageError if an array has another rank or shape, or the halo is negative.
+template <int Rank = any_rank, class... Field, class Function, class... Side>
+auto stencil(const std::tuple<Array<Field>...>& fields, const Halo& halo, Boundary boundary,
+             Function function, const Array<Side>&... sides) {
+  using Bound = toolkit::Tables<Function>::Bound;
+  constexpr int rank = detail::WindowCall<Rank, Bound, Field..., Side...>::rank;
+  if constexpr (rank == 0) {
+    static_assert(toolkit::dependent_false<Function>, HEADRACE_TAKES_WINDOWS);
+    return toolkit::Refused{};
+  } else if constexpr (!detail::WindowOutputs<rank, Bound, Field..., Side...>::are_elements) {
+    static_assert(toolkit::dependent_false<Function>, HEADRACE_RETURNS_ELEMENTS);
+    return toolkit::Refused{};
+  } else {
+    using Out = detail::WindowOutputs<rank, Bound, Field..., Side...>;
+    ChunkOptions options{
+        .name = "stencil", .runs_on = compiled_for, .halo = halo, .boundary = boundary};
+    toolkit::take_kernel(options, function);
+    const std::vector<AnyArray> inputs = detail::fields_and_sides(
+        options.name, detail::untyped(fields), std::vector<AnyArray>{sides...}, rank);
+    const detail::StencilKernel<Function, rank, typename Out::Pointers, sizeof...(Field), Field...,
+                                Side...>
+        kernel{function, detail::checked_margins(options.name, {halo, halo}, rank)};
+    return Out::typed(map_blocks_to_many(inputs, Out::dtypes(), options, kernel));
+  }
+}
 
-  ChunkOptions options{
-      .name = "stencil", .runs_on = compiled_for, .halo = halo, .boundary = boundary};
-  toolkit::take_fingerprint(options, function);
-  const detail::StencilKernel<Function, rank, Out, T> kernel{
-      function, detail::checked_halo(options.name, halo, rank)};
-  return Array<Out>(
-      map_blocks({input}, dtype_of<Out>, options,
-                 [kernel](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-                   kernel(chunk.executor(), in, out, out.box);
-                 }));
+/// The same for one field.
+template <int Rank = any_rank, class T, class Function, class... Side>
+auto stencil(const Array<T>& input, const Halo& halo, Boundary boundary, Function function,
+             const Array<Side>&... sides) {
+  return headrace::stencil<Rank>(std::tuple(input), halo, boundary, std::move(function), sides...);
 }
 
 }  // namespace HEADRACE_COMPILER

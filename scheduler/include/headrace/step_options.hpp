@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <headrace/array.hpp>
 #include <headrace/boundary.hpp>
 #include <headrace/box.hpp>
+#include <headrace/kept_state.hpp>
 #include <headrace/per_axis.hpp>
 #include <headrace/signature.hpp>
 #include <headrace/toolkit/fingerprint.hpp>
@@ -38,9 +40,11 @@ using ScratchSize = std::function<std::int64_t(const Shape&)>;
 struct Carry {
   int axis;
   /// Without this, a run is all of the axis. With it, the step's `shape` has one layer along the
-  /// axis for each run, the inputs all have one shape, and the chunks tile those. The kernel writes
-  /// its run's layer each time, the last of which counts. The results must be stored as they are.
+  /// axis for each run, and the chunks tile that shape with `extent` in place of those layers. The
+  /// kernel writes its run's layer once `Chunk::ends_run`. The results must be stored as they are.
   bool folds = false;
+  /// By default it is the first input's. `input_box` is asked about the boxes of the chunks.
+  std::optional<std::int64_t> extent{};
 };
 
 /// How a chunk kernel relates to its arrays.
@@ -67,17 +71,27 @@ struct ChunkOptions {
   /// The functions that take a kernel set this themselves.
   std::optional<toolkit::Fingerprint> fingerprint{};
   std::optional<Carry> carry{};
+  /// Small arrays that the kernel is given whole, after its inputs.
+  std::vector<AnyArray> tables{};
+  /// Has what the kernel makes with `Chunk::state` outlive the pass, and count towards the budget.
+  std::optional<KeptState> state{};
 };
 
-/// How a reducing chunk kernel runs.
+/// How a reducing chunk kernel runs. Its fields mean what those of `ChunkOptions` do, and each
+/// element is within `Chunk::box` exactly once.
 struct ReduceOptions {
   std::string name{"reduce_chunks"};
   RunsOn runs_on{RunsOn::gpu};
+  Halo halo{};
+  Boundary boundary{};
+  std::vector<int> whole_axes{};
   ScratchSize scratch{};
   /// Differs if the kernel would give other values. See `signature_of`.
   std::string signature{};
   /// The functions that take a kernel set this themselves.
   std::optional<toolkit::Fingerprint> fingerprint{};
+  std::vector<AnyArray> tables{};
+  std::optional<KeptState> state{};
 };
 
 }  // namespace headrace

@@ -5,14 +5,46 @@
 #include <type_traits>
 
 #include <headrace/index.hpp>
+#include <headrace/per_axis.hpp>
 
 namespace headrace {
+/// How many neighbours a stencil reads on each side of an element. Out of core, a solver whose
+/// substeps each look one way takes twice as many steps on a chunk if it says so.
+struct Reach {
+  Halo before;  ///< Towards lower indices.
+  Halo after;
+};
+
+/// Where and when a stencil is applied. Its function may take one before its windows.
+template <int Rank>
+struct Point {
+  /// The element's index along an axis of the whole array.
+  HEADRACE_HD std::int64_t operator[](int axis) const { return indices[axis]; }
+
+  /// Says whether the element has these indices.
+  template <std::integral... Position>
+    requires(sizeof...(Position) == Rank)
+  [[nodiscard]] HEADRACE_HD bool is(Position... position) const {
+    int axis = 0;
+    return ((indices[axis++] == position) && ...);
+  }
+
+  std::int64_t step;  ///< The number of an iteration's step, counted from 0.
+  std::int64_t indices[Rank];
+};
+
 namespace detail {
 
-/// What the windows of one stencil share.
-struct WindowGeometry {
-  Index strides;
-  std::uint32_t halo[max_rank];
+/// A Reach that has been checked, with a value for each axis.
+struct Margins {
+  Index before;
+  Index after;
+};
+
+/// The distances that the windows of one stencil may be asked for.
+struct WindowLimits {
+  std::uint32_t before[max_rank];
+  std::uint32_t span[max_rank];  ///< It is `before` and `after` together.
 };
 
 }  // namespace detail
@@ -21,9 +53,15 @@ struct WindowGeometry {
 template <class T, int Rank>
 class Window {
  public:
+  /// @param step is the last of the strides, apart so that it can be a constant.
   /// @param overreach is set by a read past the halo, which then gives another element.
-  HEADRACE_HD Window(const T* centre, const detail::WindowGeometry& geometry, bool& overreach)
-      : centre_(centre), geometry_(&geometry), overreach_(&overreach) {}
+  HEADRACE_HD Window(const T* centre, const Index& strides, std::int64_t step,
+                     const detail::WindowLimits& limits, bool& overreach)
+      : centre_(centre),
+        strides_(&strides),
+        step_(step),
+        limits_(&limits),
+        overreach_(&overreach) {}
 
   /// The element at these distances from the centre.
   template <std::integral... Distance>
@@ -54,17 +92,18 @@ class Window {
     using Signed = std::conditional_t<std::is_same_v<Distance, int>, int, std::int64_t>;
     using Unsigned = std::make_unsigned_t<Signed>;
     const auto steps = static_cast<Signed>(distance);
-    const auto bits = static_cast<Unsigned>(steps);
-    const bool outside = (steps < 0 ? 0 - bits : bits) > geometry_->halo[axis];
+    const bool outside = static_cast<Unsigned>(steps) + limits_->before[axis] > limits_->span[axis];
     if (outside) [[unlikely]] {
       *overreach_ = true;
       return 0;
     }
-    return std::int64_t{steps} * (axis == Rank - 1 ? 1 : geometry_->strides[axis]);
+    return std::int64_t{steps} * (axis == Rank - 1 ? step_ : (*strides_)[axis]);
   }
 
   const T* centre_;
-  const detail::WindowGeometry* geometry_;
+  const Index* strides_;
+  std::int64_t step_;
+  const detail::WindowLimits* limits_;
   bool* overreach_;
 };
 

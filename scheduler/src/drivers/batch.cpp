@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "execution/nested_job.hpp"
 #include "execution/pass.hpp"
 
 namespace headrace::detail {
@@ -19,9 +20,7 @@ Progress totals_of(const JobPlan& plan, const Ledgers& ledgers) {
     const auto times = static_cast<double>(repetition.times);
     if (const auto* pass = std::get_if<PassPlan>(&task.work)) add(*pass, times);
     if (const auto* resident = std::get_if<ResidentSteps>(&task.work)) {
-      const Store& state = *resident->state->current;
-      bytes += times * static_cast<double>(resident->steps) *
-               static_cast<double>(size_of(state.shape(), state.dtype()));
+      bytes += times * static_cast<double>(resident->steps) * resident->state->bytes();
     }
   });
   for (std::size_t i = 0; i < ledgers.size(); ++i) {
@@ -68,6 +67,7 @@ std::int64_t execute(const Turn& turn, const JobPlan& plan, Ledgers& ledgers, In
         recorder.time_pass(&plan.results[i], [&] { run_pass(run, plan.results[i], ledgers[i]); });
     });
     run_tasks(run, plan.cleanup, observer);
+    use_lists(run, plan, results);
   });
   results.finish();
   inputs.verify();

@@ -16,9 +16,15 @@ Engine::Engine(Devices devices, const RuntimeOptions& options)
       pool_(resources_),
       warnings_(std::async(std::launch::async, [this] { return start(); })) {}
 
+Engine::~Engine() {
+  // Arrays that persist may outlive the runtime, but no further job would use what waits beside
+  // them.
+  for (const auto& memory : resources_.device_memories) memory->recycle_within(std::nullopt);
+}
+
 std::vector<std::string> Engine::start() {
   require_usable(resources_.devices);
-  device_contexts_ = open_device_contexts(resources_.devices, resources_.device_meters);
+  device_contexts_ = open_device_contexts(resources_.devices, resources_.device_memories);
   const Staging& staging = resources_.staging;
   if (!staging.pinned) return {};
   const std::int64_t pinned = pool_.pin_buffers();
@@ -48,16 +54,33 @@ Report Engine::take_turn(const RunOptions& options,
     const auto called = Clock::now();
     warnings_.get();
     const auto started = Clock::now();
-    for (const auto& meter : resources_.device_meters) meter->take_peak();
+    for (const auto& memory : resources_.device_memories) memory->meter().take_peak();
 
     report = body({*this, options, started});
     report.startup_seconds = std::chrono::duration<double>(started - called).count();
     for (const DeviceContext& device_context : device_contexts_) {
       report.devices[device_context.number].peak_bytes =
-          resources_.device_meters[device_context.number]->take_peak();
+          resources_.device_memories[device_context.number]->meter().take_peak();
     }
     report = report_of_all(resources_.cluster, std::move(report));
   });
+  for (Report& tally : tallies_) tally += report;
+  return report;
+}
+
+Report Engine::measure(const std::function<void()>& loop) {
+  std::unique_lock turn(turn_);
+  warnings_.get();
+  const auto tally = tallies_.emplace(tallies_.end());
+  turn.unlock();
+  const auto began = Clock::now();
+  Failure failure;
+  failure.guard(loop);
+  turn.lock();
+  Report report = std::move(*tally);
+  tallies_.erase(tally);
+  failure.rethrow();
+  report.seconds = std::chrono::duration<double>(Clock::now() - began).count();
   return report;
 }
 
@@ -75,15 +98,15 @@ void Engine::on_devices(const JobPlan& plan, InputWatch& inputs, Recorder& recor
                         const RunOptions& options,
                         const std::function<void(const RunContext&)>& body) {
   Failure failure;
-  const RunContext run{resources_, plan.job_devices, device_contexts_, routes_,        pool_,
-                       recorder,   failure,          inputs,           options.overlap};
-  // Jobs on arrays that persist may be so short that allocating would be much of their time.
-  const bool keeps_workspace = plan.exchanges && plan.preparation.empty();
+  const RunContext run{resources_,      plan.job_devices,  device_contexts_, routes_,
+                       pool_,           recorder,          failure,          inputs,
+                       options.overlap, plan.sinks_bytes()};
   const auto prepare = [&] {
     for (DeviceContext& context : device_contexts_) {
       // Draining sets a GPU's clock by the host's.
       if (options.trace) context.drain();
-      if (!keeps_workspace) context.free_workspace();
+      resources_.device_memories[context.number]->recycle_within(
+          plan.is_part_of_loop() ? std::optional(plan.device_budget) : std::nullopt);
     }
     if (!plan.exchanges) return;
     routes_.survey(device_contexts_, plan.device_budget);
@@ -93,16 +116,18 @@ void Engine::on_devices(const JobPlan& plan, InputWatch& inputs, Recorder& recor
     const std::stop_callback cancel(options.stop,
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
     const std::jthread listener = listen_for_aborts(resources_.cluster, failure);
-    std::thread([&] {
+    const std::function<void()> task = [&] {
       failure.guard(prepare);
       if (!failure) failure.guard([&] { body(run); });
       // An operation that threw half way has no event to wait for.
       for (const DeviceContext& context : device_contexts_) {
         if (failure) context.drain();
       }
-      for (DeviceContext& context : device_contexts_)
-        keeps_workspace ? context.shelve_workspace() : context.free_workspace();
-    }).join();
+      for (DeviceContext& context : device_contexts_) context.free_workspace();
+    };
+    const ThreadKeeper::Lease thread = thread_.take();
+    thread->start(task);
+    thread->wait();
   }
   failure.rethrow();
 }

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <future>
+#include <list>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -30,6 +31,9 @@ class Engine {
  public:
   /// Returns at once, and starts the devices in the background.
   Engine(Devices devices, const RuntimeOptions& options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
 
   [[nodiscard]] const Resources& resources() const { return resources_; }
 
@@ -38,6 +42,9 @@ class Engine {
 
   /// The same for a run, whose report it completes.
   Report take_turn(const RunOptions& options, const std::function<Report(const Turn&)>& body);
+
+  /// Is `Runtime::measure`.
+  Report measure(const std::function<void()>& loop);
 
   /// Tells of the cards that are left out, and of budgets that could not be had.
   void warn_of(const JobPlan& plan, Recorder& recorder) const;
@@ -55,7 +62,9 @@ class Engine {
   DeviceContexts device_contexts_;
   Routes routes_;
   IoPool pool_;
+  ThreadKeeper thread_;
   std::mutex turn_;
+  std::list<Report> tallies_;  ///< Each call of `measure` has one, to which all runs are added.
   /// It comes last, since its destructor waits for `start`.
   std::shared_future<std::vector<std::string>> warnings_;
 };

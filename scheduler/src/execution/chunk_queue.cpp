@@ -60,10 +60,11 @@ void ChunkQueue::keep_runs_whole(std::function<bool(std::int64_t)> begins_run) {
 std::optional<std::int64_t> ChunkQueue::take(int worker) {
   const std::scoped_lock lock(mutex_);
   WorkerState& state = workers_[worker];
-  state.retired = state.retired || (!begins_run_ && would_finish_last(state));
+  const bool may_change_hands = !begins_run_ && !apart_;
+  state.retired = state.retired || (may_change_hands && would_finish_last(state));
   if (state.retired) return std::nullopt;
-  if (state.queue.empty()) steal(state);
-  if (state.queue.empty() && !begins_run_) take_over(state);
+  if (state.queue.empty() && !apart_) steal(state);
+  if (state.queue.empty() && may_change_hands) take_over(state);
   if (state.queue.empty()) return std::nullopt;
   state.held.push_back(state.queue.front());
   state.queue.pop_front();
@@ -74,7 +75,7 @@ bool ChunkQueue::linger(int worker, Clock::duration patience) {
   std::unique_lock lock(mutex_);
   const WorkerState& state = workers_[worker];
   const auto is_over = [&] {
-    return state.retired || state.computed == 0 || state.dismissal.stop_requested() ||
+    return apart_ || state.retired || state.computed == 0 || state.dismissal.stop_requested() ||
            std::ranges::all_of(workers_,
                                [](const WorkerState& other) { return other.held.empty(); });
   };

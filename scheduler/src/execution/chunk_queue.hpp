@@ -38,6 +38,9 @@ class ChunkQueue {
   /// retires and none is dismissed for being slow.
   void keep_runs_whole(std::function<bool(std::int64_t chunk)> begins_run);
 
+  /// Comes before any chunk is taken. Each worker then takes its own queue, all of it and no more.
+  void keep_queues_apart() { apart_ = true; }
+
   /// A worker that is given nothing asks again after each chunk that it still has to compute.
   std::optional<std::int64_t> take(int worker);
 
@@ -83,6 +86,7 @@ class ChunkQueue {
   void take_over(WorkerState& thief);
 
   bool at_home_;
+  bool apart_ = false;
   std::function<bool(std::int64_t)> begins_run_;
   std::function<Clock::time_point()> now_;
   Clock::time_point made_ = now_();

@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include <headrace/detail/profiler_range.hpp>
 
 #include "storage/store.hpp"
 
 namespace headrace::detail {
+namespace {
+
+/// A resident pass has only reductions to download, and the worker merges any up to this size
+/// itself.
+constexpr std::int64_t small_result_bytes = 64 * KiB;
+
+}  // namespace
 
 InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
                              const WorkerContext& context, std::int64_t chunk,
@@ -16,6 +25,7 @@ InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
       context_(context),
       chunk_(chunk),
       begins_run_(plan.begins_run(chunk)),
+      ends_run_(plan.ends_run(chunk)),
       slot_(slot),
       schedule_(schedule_chunk(plan.graph, plan.grid[chunk], chunk)),
       in_stores_(schedule_.buffers.size()),
@@ -25,8 +35,11 @@ InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
   if (needed.total(1) > plan.footprint.total(1)) {
     throw KernelError("a step's scratch or input_box gave another answer than during planning");
   }
+  for (std::size_t i = 0; i < schedule_.buffers.size(); ++i) {
+    if (const Store* store = schedule_.buffers[i].store) use_in_place(*store, static_cast<int>(i));
+  }
   // Among several devices another may take the chunk over, and then both would write there.
-  for (std::size_t i = 0; i < graph_.outputs.size() && context.sharers == 1; ++i) {
+  for (std::size_t i = 0; i < graph_.outputs.size() && context.sharers == 1 && !graph_.homes; ++i) {
     if (const Store* store = graph_.outputs[i].held) use_in_place(*store, schedule_.writes[i]);
   }
   for (const auto& operation : schedule_.operations) {
@@ -41,7 +54,9 @@ InFlightChunk::InFlightChunk(const PassPlan& plan, PassBuffers& pass_buffers,
 void InFlightChunk::start_loads(InFlightChunk* previous) {
   for (const Schedule::Load& load : schedule_.loads) {
     const PassGraph::Vertex& vertex = graph_.vertices[load.vertex];
-    const bool resident = vertex.held != nullptr && vertex.held->belongs_to(context_.run.resources);
+    const bool resident =
+        vertex.held != nullptr &&
+        (vertex.shared == nullptr || vertex.held->holds(schedule_.buffers[load.buffer].box));
     if (resident && !vertex.rearranged && use_in_place(*vertex.held, load.buffer)) continue;
     const Block buffer = block(load.buffer);
     const auto [fresh, kept, from] =
@@ -102,7 +117,13 @@ void InFlightChunk::start_writes() {
       continue;
     }
     Sink& sink = *output.target.sink;
-    if (const auto& [encoder, encoded] = encoded_[i]; encoder) {
+    if (output.target.list) {
+      write_rows(i, buffer);
+    } else if (graph_.homes && buffer.bytes() <= small_result_bytes) {
+      std::vector<std::byte> bytes(buffer.bytes());
+      download_now({bytes.data(), buffer.dtype, buffer.box}, buffer);
+      sink.write({bytes.data(), buffer.dtype, buffer.box}, {});
+    } else if (const auto& [encoder, encoded] = encoded_[i]; encoder) {
       encoded_writes_.emplace_back(context_, chunk_, sink, *encoder, pass_buffers_.sinks[i],
                                    buffer.box, block(encoded).data);
     } else {
@@ -111,6 +132,27 @@ void InFlightChunk::start_writes() {
     const bool partial = graph_.vertices[output.vertex].node->partial_bytes() > 0;
     if (!partial) context_.run.recorder.add_bytes(0, buffer.bytes());
   }
+}
+
+void InFlightChunk::download_now(const Block& to, const ConstBlock& from) const {
+  // The download stream may have long copies of other chunks, but the compute stream is idle.
+  context_.finish(Stage::download, chunk_,
+                  *context_.device_context.compute->copy(to, from, to.box));
+}
+
+void InFlightChunk::write_rows(std::size_t output, Block buffer) {
+  std::int64_t count = 0;
+  download_now({reinterpret_cast<std::byte*>(&count), buffer.dtype, {buffer.box.origin, {1, 1}}},
+               buffer);
+  const Target& target = graph_.outputs[output].target;
+  if (count < 0 || count > buffer.box.end(0)) {
+    throw KernelError(fmt::format("{}: it gave {} rows for a chunk of {} elements",
+                                  target.node->name, count, buffer.box.end(0)));
+  }
+  buffer.data = buffer.address_of({0, 0});
+  buffer.box.set(0, 0, count);
+  if (count > 0)
+    transfers_.emplace_back(context_, chunk_, *target.sink, pass_buffers_.sinks[output], buffer);
 }
 
 void InFlightChunk::fetch(const PassGraph::Vertex& vertex, const Block& buffer, const Box& box) {
@@ -141,7 +183,7 @@ bool InFlightChunk::use_in_place(const Store& store, int buffer) {
 }
 
 Block InFlightChunk::block(int buffer) const {
-  const auto& [area, dtype, box, offset] = schedule_.buffers[buffer];
+  const auto& [area, dtype, box, offset, store] = schedule_.buffers[buffer];
   if (in_stores_[buffer]) return {in_stores_[buffer], dtype, box};
   if (area == Area::work) return {slot_.work + offset, dtype, box};
   if (area == Area::carried) return {slot_.carried + offset, dtype, box};
@@ -170,16 +212,16 @@ void InFlightChunk::call(const Executor& executor, const Schedule::Call& call,
   std::vector<Block> outputs(call.outputs);
   for (int i = 0; i < call.outputs; ++i) outputs[i] = block(call.output + i);
   const Block scratch = block(call.scratch);
-  Chunk chunk(executor, context_.device_context.number, call.box,
-              {scratch.data, scratch.data + round_up(scratch.bytes(), chunk_alignment)}, state,
-              begins_run_ || !node.kernel()->carry);
-  const ProfilerRange range(node.name.c_str());
-  executor.errors->begin_step(node.name);
-  locate_errors<KernelError>([&] { return node.name; },
-                             [&] {
-                               node.kernel()->launch(chunk, inputs, outputs);
-                               check_launch(executor);
-                             });
+  const bool carries = node.kernel()->carry.has_value();
+  context_.call(
+      node,
+      {.executor = executor,
+       .device = context_.device_context.number,
+       .box = call.box,
+       .scratch = {scratch.data, scratch.data + round_up(scratch.bytes(), chunk_alignment)},
+       .begins_run = begins_run_ || !carries,
+       .ends_run = ends_run_ || !carries},
+      state, [&](Chunk& chunk) { node.kernel()->launch(chunk, inputs, outputs); });
 }
 
 }  // namespace headrace::detail

@@ -60,6 +60,12 @@ class InFlightChunk {
   /// Exchanges `box` of a buffer with the parts of a store that hold it.
   void exchange(Stage direction, const Store& store, const Block& buffer, const Box& box);
 
+  /// Copies a few bytes to the host on this thread, which is sooner than an I/O thread would wake.
+  void download_now(const Block& to, const ConstBlock& from) const;
+
+  /// Starts to write the rows that a list's kernel has given, once it has learned their number.
+  void write_rows(std::size_t output, Block buffer);
+
   /// Lets a buffer be its part of a store, if that needs no copy.
   bool use_in_place(const Store& store, int buffer);
 
@@ -73,6 +79,7 @@ class InFlightChunk {
   const WorkerContext& context_;
   std::int64_t chunk_;
   bool begins_run_;
+  bool ends_run_;
   std::int64_t bytes_read_ = 0;
   PipelineSlot slot_;
   Schedule schedule_;

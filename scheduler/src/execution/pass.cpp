@@ -17,7 +17,7 @@ std::vector<std::int64_t> bytes_at_home(const RunContext& run, const PassPlan& p
   const Schedule schedule = schedule_chunk(graph, pass.grid[chunk], chunk);
   std::vector<std::int64_t> bytes(run.device_contexts.size());
   const auto add = [&](const Store* store, int buffer) {
-    if (!store || !store->belongs_to(run.resources)) return;
+    if (!store) return;
     for (const Store::Part& part : store->parts()) {
       bytes[part.number] +=
           size_of(intersection(part.box, schedule.buffers[buffer].box).shape, store->dtype());
@@ -37,6 +37,11 @@ std::optional<std::vector<ChunkQueue::WorkQueue>> queues_by_home(
   if (!pass.graph.touches_held() || pass.graph.runs) return std::nullopt;
   std::vector<ChunkQueue::WorkQueue> queues(run.job_devices.size());
   for (const std::int64_t chunk : chunks) {
+    if (pass.graph.homes) {
+      const auto device = std::ranges::find(run.job_devices, pass.graph.home_of(pass.grid[chunk]));
+      queues[device - run.job_devices.begin()].push_back(chunk);
+      continue;
+    }
     const std::vector<std::int64_t> bytes = bytes_at_home(run, pass, chunk);
     const auto merit = [&](int worker_index) {
       return std::pair(bytes[run.job_devices[worker_index]], -std::ssize(queues[worker_index]));
@@ -63,6 +68,7 @@ void run_pass(const RunContext& run, const PassPlan& pass, Ledger& ledger) {
       queue = ChunkQueue::interleaved(queue, pass.pipeline_slots);
   }
   ChunkQueue queue(std::move(queues), homes.has_value());
+  if (pass.graph.homes) queue.keep_queues_apart();
   if (pass.graph.runs)
     queue.keep_runs_whole([&](std::int64_t chunk) { return pass.begins_run(chunk); });
   PassBuffers pass_buffers(pass.graph, run.pool.staging());

@@ -1,8 +1,10 @@
 #include "task_runner.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "execution/resident/resident_loop.hpp"
+#include "observations.hpp"
 #include "pass.hpp"
 
 namespace headrace::detail {
@@ -10,12 +12,15 @@ namespace {
 
 class TaskRunner {
  public:
-  TaskRunner(const RunContext& run, IterationObserver& observer) : run_(run), observer_(observer) {}
+  TaskRunner(const RunContext& run, IterationObserver& observer)
+      : run_(run), observer_(observer), observations_(run) {}
 
   void run(std::span<const Task> tasks) {
     for (const Task& task : tasks) {
+      if (!std::holds_alternative<ResidentSteps>(task.work)) observations_.finish();
       if (!run_.failure) std::visit(*this, task.work);
     }
+    observations_.finish();
   }
 
   [[nodiscard]] std::int64_t tested_steps() const { return tested_steps_; }
@@ -35,43 +40,49 @@ class TaskRunner {
 
   void operator()(const Free& task) const { task.store->close(); }
 
-  void operator()(const Swap& task) {
-    task.state->current->swap(*task.state->spare);
-    taken_[task.state.get()] += task.steps;
-    pause_if_due(*task.state);
+  void operator()(const TemporalBlocks& task) {
+    const IterationState& state = *task.state;
+    StepCounter& counter = *state.counter;
+    for (const std::int64_t end = counter.taken + task.steps; counter.taken < end;) {
+      counter.limit =
+          std::min({end - counter.taken, task.depth, Observations::steps_until_due(state)});
+      run(task.passes);
+      if (run_.failure) return;
+      for (const auto& [current, spare] : state.fields) current->swap(*spare);
+      counter.taken += std::exchange(counter.limit, Iteration::endless);
+      observations_.observe(state);
+      pause_if_due(state);
+    }
   }
 
   void operator()(const ResidentSteps& task) {
     const IterationState& state = *task.state;
     ResidentLoop& loop = resident_loops_.try_emplace(&state, run_, state).first->second;
-    std::int64_t& taken = taken_[&state];
+    const std::int64_t& taken = state.counter->taken;
     run_.recorder.time_pass(&task, [&] {
       for (const std::int64_t end = taken + task.steps; taken < end && !run_.failure;) {
         pause_if_due(state);
-        taken += loop.advance(end - taken, pause_due(state));
+        if (!observations_.is_busy()) loop.rebalance_if_due();
+        loop.advance(std::min(end - taken, Observations::steps_until_due(state)), pause_due(state));
+        if (!run_.failure) observations_.observe(state);
       }
     });
   }
 
   void operator()(const Loop& loop) {
-    if (loop.exit) return run_until_settled(loop, *loop.exit);
-    for (std::int64_t time = 0; time < loop.times && !run_.failure; ++time) run(loop.body);
-  }
-
- private:
-  void run_until_settled(const Loop& loop, const Loop::Exit& exit) {
-    const IterationState& state = *exit.state;
+    const IterationState& state = *loop.state;
     bool settled = false;
     for (std::int64_t time = 0; time < loop.times && !settled; ++time) {
       run_without_pause(loop.body);
       if (run_.failure) return;
-      settled = exit.settled.get();
-      settled ? observer_.settled(state, taken_[&state]) : pause_if_due(state);
+      settled = loop.settled.get();
+      settled ? observer_.settled(state, state.counter->taken) : pause_if_due(state);
     }
-    if (!settled) run_without_pause(exit.otherwise);
-    tested_steps_ += taken_[&state];
+    if (!settled) run_without_pause(loop.otherwise);
+    tested_steps_ += state.counter->taken;
   }
 
+ private:
   /// A run that was resumed from between two tests would make its own at other steps.
   void run_without_pause(const Tasks& tasks) {
     may_pause_ = false;
@@ -84,14 +95,15 @@ class TaskRunner {
   }
 
   void pause_if_due(const IterationState& state) {
-    const std::int64_t taken = taken_[&state];
-    if (taken > 0 && !run_.failure && Clock::now() >= pause_due(state))
-      observer_.pause(run_, state, taken);
+    if (state.counter->taken == 0 || Clock::now() < pause_due(state)) return;
+    // A run that is resumed from this checkpoint would not write that job's results again.
+    observations_.finish();
+    if (!run_.failure) observer_.pause(run_, state, state.counter->taken);
   }
 
   const RunContext& run_;
   IterationObserver& observer_;
-  std::map<const IterationState*, std::int64_t> taken_;
+  Observations observations_;
   /// Each lasts through all rounds, since it learns how fast the devices are.
   std::map<const IterationState*, ResidentLoop> resident_loops_;
   std::int64_t tested_steps_ = 0;
@@ -103,7 +115,8 @@ class TaskRunner {
 std::int64_t run_tasks(const RunContext& run, std::span<const Task> tasks,
                        IterationObserver& observer) {
   TaskRunner runner(run, observer);
-  runner.run(tasks);
+  // The failure is raised before the runner is destroyed, so that a job beside the steps ends too.
+  run.failure.guard([&] { runner.run(tasks); });
   return runner.tested_steps();
 }
 

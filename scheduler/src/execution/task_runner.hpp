@@ -8,6 +8,7 @@
 //         InFlightChunk  loads, computes and stores one chunk
 //           Transfer     moves one box in pieces, on the threads of the IoPool
 //     ResidentLoop       takes an iteration's steps on the devices
+//     NestedJob          plans and runs what an observer wants of those steps
 //
 // No function here lets an error of another thread escape. The first one goes to the run's Failure,
 // which makes all the others return early.

@@ -166,7 +166,6 @@ AnyArray placed(const AnyArray& array, const std::vector<Placement>& placements,
                      .input_box = input_box,
                      .signature = signature},
                     kernel)
-      .with_elements_of(array)
       .with_metadata(placed_metadata(array.metadata(), placements, rank));
 }
 
@@ -267,7 +266,7 @@ AnyArray by_position(const AnyArray& array) {
 
 AnyArray with_broadcast_metadata(const AnyArray& result, const std::vector<AnyArray>& inputs) {
   if (std::ranges::none_of(inputs, &AnyArray::has_metadata)) return result;
-  Metadata metadata = detail::broadcast_to(inputs[0].metadata(), result.shape());
+  Metadata metadata = detail::broadcast_metadata(inputs[0].metadata(), result.shape());
   std::set<std::string> conflicts;
   for (std::size_t i = 1; i < inputs.size(); ++i)
     merge_axes(metadata, inputs[i].metadata(), conflicts);

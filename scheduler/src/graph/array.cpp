@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <headrace/array.hpp>
+#include <headrace/detail/assembly.hpp>
 #include <headrace/error.hpp>
 #include <headrace/metadata.hpp>
 
@@ -65,15 +66,20 @@ const Shape& AnyArray::shape() const { return node_->shape; }
 DType AnyArray::dtype() const { return node_->dtype; }
 
 void toolkit::require_numbers(std::string_view step, const AnyArray& array) {
-  if (!array.pair_type()) return;
-  throw UsageError(std::string(step) +
-                   ": it takes numbers, but the array holds pairs; map them to one number first");
+  if (is_number(array.dtype())) return;
+  throw UsageError(std::string(step) + ": it takes real numbers, but the array holds " +
+                   to_string(array.dtype()) + "; map it to those first");
 }
 
-void detail::require_pairs_of(const AnyArray& array, const std::type_info* wanted) {
-  if (wanted && *wanted == *array.pair_type()) return;
-  throw UsageError(wanted ? "the array holds pairs of another type; map them to this one first"
-                          : "expected numbers, but the array holds pairs; map them to one first");
+AnyArray detail::with_elements(AnyArray array, DType dtype) {
+  require_view(array.dtype(), any_rank, dtype, any_rank);
+  if (array.dtype() == dtype) return array;
+  const auto copy = [](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
+    assemble(chunk.executor(), out, in[0], out.box);
+  };
+  const ChunkOptions options{
+      .name = reinterpretation, .runs_on = RunsOn::any, .fingerprint = by_signature()};
+  return map_blocks({array}, dtype, options, copy).with_metadata(array.metadata());
 }
 
 }  // namespace headrace

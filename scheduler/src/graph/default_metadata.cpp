@@ -2,7 +2,7 @@
 
 namespace headrace::detail {
 
-Metadata broadcast_to(Metadata metadata, const Shape& shape) {
+Metadata broadcast_metadata(Metadata metadata, const Shape& shape) {
   if (metadata.rank() > shape.rank()) return metadata.reshape(shape);
   while (metadata.rank() < shape.rank())
     metadata.insert(0, shape[shape.rank() - metadata.rank() - 1]);
@@ -17,7 +17,7 @@ AnyArray with_default_metadata(const AnyArray& result, const std::vector<AnyArra
   if (inputs.empty() || !inputs[0].has_metadata() || options.input_box)
     return with_unknown_axes(result, inputs);
   const Shape& shape = result.shape();
-  Metadata metadata = broadcast_to(inputs[0].metadata(), shape);
+  Metadata metadata = broadcast_metadata(inputs[0].metadata(), shape);
   const auto replace = [&](int axis) { metadata.drop(axis).insert(axis, shape[axis]); };
   for (const int axis : options.whole_axes) replace(axis < 0 ? axis + shape.rank() : axis);
   for (int axis = 0; axis < shape.rank() && options.granule; ++axis) {

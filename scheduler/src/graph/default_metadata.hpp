@@ -10,7 +10,7 @@ namespace headrace::detail {
 
 /// Keeps the axes that have their length in the shape, counted from the last, and replaces the
 /// rest.
-Metadata broadcast_to(Metadata metadata, const Shape& shape);
+Metadata broadcast_metadata(Metadata metadata, const Shape& shape);
 
 /// The result keeps those axes of the first input along which each of its elements is computed from
 /// the same place. A kernel may do anything along an axis of which it sees a fixed extent.

@@ -25,14 +25,16 @@ std::uint64_t job_digest_of(const std::vector<Target>& targets, const std::strin
   return job_digest_of(nodes_of(targets), targets, signature);
 }
 
-std::uint64_t job_digest_of(const std::vector<const Node*>& nodes,
-                            const std::vector<Target>& targets, const std::string& signature) {
+std::uint64_t job_digest_of(std::vector<const Node*> nodes, const std::vector<Target>& targets,
+                            const std::string& signature) {
+  std::erase_if(nodes, [](const Node* node) { return node->name == reinterpretation; });
   const auto place_of = [&](const NodePtr& node) {
-    return std::ranges::find(nodes, node.get()) - nodes.begin();
+    const NodePtr& known = node->name == reinterpretation ? node->inputs[0] : node;
+    return std::ranges::find(nodes, known.get()) - nodes.begin();
   };
   std::string text = signature_of(signature);
   for (const Node* node : nodes) {
-    text += signature_of(node->shape, node->dtype);
+    text += signature_of(node->shape, stored_type(node->dtype));
     // A source's name depends on the folder that the job is started from.
     if (node->source()) continue;
     const Boundary boundary = boundary_of(*node);
@@ -43,6 +45,11 @@ std::uint64_t job_digest_of(const std::vector<const Node*>& nodes,
     if (const Iteration* iteration = node->iteration()) {
       text += signature_of(iteration->steps, iteration->halo,
                            iteration->test ? iteration->test->every : 0);
+      // Journals of Headrace 0.1.0 know only a single field with a single update.
+      for (const Substep& substep : iteration->substeps) {
+        if (iteration->fields > 1 || iteration->substeps.size() > 1)
+          text += signature_of(substep.fields, substep.margins.before, substep.margins.after);
+      }
     }
   }
   for (const Target& target : targets) {

@@ -21,8 +21,8 @@ struct Identity {
 std::uint64_t job_digest_of(const std::vector<Target>& targets, const std::string& signature);
 
 /// The same with these nodes in the place of the targets' own.
-std::uint64_t job_digest_of(const std::vector<const Node*>& nodes,
-                            const std::vector<Target>& targets, const std::string& signature);
+std::uint64_t job_digest_of(std::vector<const Node*> nodes, const std::vector<Target>& targets,
+                            const std::string& signature);
 
 /// @param kernels is the text of the job's KernelIdentity.
 Identity identity_of(const std::vector<Target>& targets, const std::string& signature,

@@ -20,6 +20,10 @@ namespace headrace::detail {
 
 class FeedSource;
 
+/// Names the step that takes integers for the struct that they hold. It changes no bit, so it is no
+/// part of a job's identity.
+inline constexpr const char* reinterpretation = "as a struct";
+
 /// The operation that reads a source.
 struct Read {
   std::shared_ptr<const Source> source;
@@ -36,8 +40,9 @@ struct Kernel {
   ScratchSize scratch{};
   std::vector<DType> later_dtypes{};  ///< These are the types of the outputs after the first.
   MultiBlockKernel launch;
-  std::int64_t steps = 0;  ///< It counts the steps of an iteration that one launch takes.
-  std::optional<Carry> carry{};
+  std::int64_t steps = 0;        ///< It counts the steps of an iteration that one launch takes.
+  std::optional<Carry> carry{};  ///< That of a fold has its extent.
+  bool has_whole_axes = false;
 };
 
 /// Stands for an output of the kernel that is its node's only input. It computes nothing itself.
@@ -45,35 +50,56 @@ struct LaterOutput {
   int number;
 };
 
-/// The operation that turns any chunk of its inputs into a partial result of a fixed size. Its node
-/// has the inputs' shape, but a sink is given an array with one row of bytes for each chunk.
+/// The operation that turns any chunk of its inputs into a partial result. Its node has the inputs'
+/// shape, but a sink is given an array with one row of bytes for each chunk.
 struct Reduce {
   Kernel kernel;
   std::int64_t partial_bytes;
+  /// Whether a chunk gives a number of rows that the data decides, at most one for each element.
+  /// The rows are of int64 then, and a row before them begins with their number.
+  bool lists = false;
 };
 
-/// The operation that applies a stencil again and again. Its node's inputs are the state and then
-/// the side arrays. Planning replaces it by passes, or by steps on the devices.
+/// The operation that updates some fields again and again. Its node's inputs are the fields, the
+/// side arrays and the tables. The node stands for the first field, and a `LaterOutput` for each
+/// other. Planning replaces it by passes, or by steps on the devices.
 struct Iteration {
   /// Stands for no limit. No run comes near it, and sums with it stay in range.
   static constexpr std::int64_t endless = std::int64_t{1} << 60;
 
-  /// The test that ends the iteration. It is built on two placeholders, which planning replaces.
+  /// The test that ends the iteration. It is built on placeholders, which planning replaces.
   struct Test {
     /// Returns the node of the test's reduction.
     [[nodiscard]] NodePtr node() const;
 
-    NodePtr before;
-    NodePtr after;
+    std::vector<NodePtr> before;
+    std::vector<NodePtr> after;
     Reduction<bool> settled;
     std::int64_t every;
   };
 
+  /// Counts the substeps that write a field.
+  [[nodiscard]] int writes_of(int field) const;
+
+  /// Picks what a substep's kernel takes from the blocks of all inputs.
+  [[nodiscard]] std::vector<ConstBlock> inputs_of(std::size_t substep,
+                                                  std::span<const ConstBlock> all) const;
+
+  /// Returns the most scratch that a substep takes for a box of this shape.
+  [[nodiscard]] std::int64_t scratch(const Shape& part) const;
+
   std::int64_t steps;
-  Index halo;
+  Index halo;  ///< No substep reaches further to either side.
   Boundary boundary;
-  StepKernel kernel;
-  std::optional<Test> test;
+  Shape granule;  ///< It is empty, or has the extents of the axes that are never split.
+  int fields;
+  int sides;
+  std::vector<Substep> substeps;
+  std::optional<Test> test{};
+  /// Their jobs are built on `placeholders`, one for each field.
+  std::vector<Every<Fields>> observers{};
+  Fields placeholders{};
+  std::int64_t first_step = 0;  ///< Earlier runs have taken this many, which `steps` leaves out.
 };
 
 /// The operation of a step that needs all of its input. Planning replaces it by what `build` gives.
@@ -81,7 +107,7 @@ struct InPasses {
   BuildPasses build;
 };
 
-/// Stands for an iteration's state within its test.
+/// Stands for an iteration's state within its test, or within an observer's job.
 struct Placeholder {};
 
 using Operation = std::variant<Placeholder, Read, Kernel, LaterOutput, Reduce, Iteration, InPasses>;
@@ -107,6 +133,11 @@ struct Node {
     return reduce ? reduce->partial_bytes : 0;
   }
 
+  [[nodiscard]] bool lists() const {
+    const auto* reduce = std::get_if<Reduce>(&operation);
+    return reduce != nullptr && reduce->lists;
+  }
+
   [[nodiscard]] bool needs_passes() const {
     return iteration() != nullptr || std::holds_alternative<InPasses>(operation);
   }
@@ -129,7 +160,19 @@ struct Node {
   /// Gives the array that a sink which declares fill values gets in this one's place.
   MakeFilled make_filled{};
   std::shared_ptr<FillValue> fill{};  ///< It is set in the array that `make_filled` gave.
+  std::optional<KeptState> state{};
 };
+
+/// Returns a node, and a `LaterOutput` of it for each of the types.
+std::vector<NodePtr> outputs_of(const NodePtr& step, std::span<const DType> later_dtypes);
+
+/// Makes the node of a kernel.
+/// @throws UsageError, naming the step, if the options do not suit the inputs.
+Node make_step(const std::vector<AnyArray>& inputs, const std::vector<DType>& dtypes,
+               ChunkOptions options, MultiBlockKernel kernel);
+
+/// Returns the granule that the options ask for, which is empty if they ask for none.
+Shape granule_of(const ChunkOptions& options, const Shape& shape);
 
 /// Returns a step's fingerprint. One that has neither that nor a signature cannot be told apart.
 template <class Options>
@@ -138,7 +181,8 @@ Fingerprint fingerprint_in(const Options& options) {
                                                                 : Fingerprint());
 }
 
-/// @throws UsageError if the inputs hold pairs, and the boundary is a constant other than 0.
+/// @throws UsageError if the boundary is a constant other than 0, and an input holds no real
+/// numbers.
 void require_boundary_for(const std::vector<AnyArray>& inputs, const Boundary& boundary);
 
 /// @throws UsageError if it does not suit the rank, or is out of range.

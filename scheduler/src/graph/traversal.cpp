@@ -29,4 +29,37 @@ std::vector<const Node*> nodes_of(const std::vector<Target>& targets) {
   return nodes;
 }
 
+void describe_sinks(const std::vector<Target>& targets) {
+  for (const Target& target : targets) {
+    if (target.metadata) target.sink->describe(*target.metadata);
+  }
+}
+
+NodePtr rewritten(const NodePtr& node, Replacements& replacements, const Lower& lower) {
+  if (const auto known = replacements.find(node.get()); known != replacements.end())
+    return known->second[0];
+  std::vector<NodePtr> inputs;
+  inputs.reserve(node->inputs.size());
+  for (const NodePtr& input : node->inputs) inputs.push_back(rewritten(input, replacements, lower));
+
+  std::vector results{node};
+  const auto* later = std::get_if<LaterOutput>(&node->operation);
+  if (later && replacements.at(node->inputs[0].get()).size() > 1) {
+    results = {replacements.at(node->inputs[0].get())[later->number]};
+  } else if (lower && node->needs_passes()) {
+    results = lower(node, std::move(inputs));
+  } else if (inputs != node->inputs) {
+    Node copy = *node;
+    copy.inputs = std::move(inputs);
+    results = {std::make_shared<const Node>(std::move(copy))};
+  }
+  return (replacements[node.get()] = std::move(results))[0];
+}
+
+void rewrite(std::vector<Target>& targets, Replacements replacements) {
+  // The old nodes must live for as long as their addresses are keys.
+  const std::vector<Target> before = targets;
+  for (Target& target : targets) target.node = rewritten(target.node, replacements);
+}
+
 }  // namespace headrace::detail

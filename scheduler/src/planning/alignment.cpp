@@ -55,11 +55,19 @@ std::optional<int> costliest_source(const PassGraph& graph) {
 
 Shape grain_of(const PassGraph& graph) {
   Shape grain = Shape::filled(graph.shape.rank(), 1);
+  const auto include = [&](const Shape& unit) {
+    for (int axis = 0; axis < unit.rank(); ++axis)
+      grain[axis] =
+          std::min(std::lcm(grain[axis], unit[axis]), std::max<std::int64_t>(graph.shape[axis], 1));
+  };
   for (const PassGraph::Output& output : graph.outputs) {
-    const Layout& layout = output.endpoint.layout;
-    for (int axis = 0; axis < grain.rank() && layout.decoded_whole; ++axis) {
-      grain[axis] = std::min(std::lcm(grain[axis], layout.storage_chunk[axis]), graph.shape[axis]);
-    }
+    if (output.endpoint.layout.decoded_whole) include(output.endpoint.layout.storage_chunk);
+  }
+  // Other kernels may compute more than a chunk needs, but these would count it twice.
+  for (const PassGraph::Vertex& vertex : graph.vertices) {
+    const Kernel* kernel = vertex.node->kernel();
+    if (kernel && (vertex.node->partial_bytes() > 0 || kernel->carry.value_or(Carry{}).folds))
+      include(kernel->granule);
   }
   return grain;
 }

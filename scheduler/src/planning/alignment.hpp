@@ -4,7 +4,8 @@
 
 namespace headrace::detail {
 
-/// The smallest chunk that cuts no storage chunk which a sink takes whole.
+/// The smallest chunk that cuts no storage chunk which a sink takes whole, and no whole axis of a
+/// reduction.
 Shape grain_of(const PassGraph& graph);
 
 /// The storage chunk that a pass's chunks had best be multiples of, in the pass's own coordinates.

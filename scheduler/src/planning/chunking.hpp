@@ -27,6 +27,7 @@ struct Machine {
   int cores = 1;            ///< Those that the I/O threads can use.
   bool alike = true;        ///< Whether the devices are all GPUs, or all not.
   Decode decode = Decode::automatic;
+  std::vector<int> job_devices{};
 };
 
 /// A way to cut a pass into chunks, judged by a few of them.

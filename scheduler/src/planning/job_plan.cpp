@@ -139,6 +139,25 @@ Sources read_repeatedly(PlanBuilder builder, const std::vector<Target>& targets)
 
 }  // namespace
 
+bool JobPlan::is_part_of_loop() const {
+  const auto allocates = [](const Task& task) {
+    return std::holds_alternative<Allocate>(task.work);
+  };
+  const auto reads_held = [](const PassPlan& pass) {
+    return std::ranges::any_of(pass.graph.vertices, &PassGraph::Vertex::held);
+  };
+  return std::ranges::all_of(preparation, allocates) && std::ranges::any_of(results, reads_held);
+}
+
+std::int64_t JobPlan::sinks_bytes() const {
+  std::int64_t bytes = 0;
+  for (const PassPlan& pass : results) {
+    for (const PassGraph::Output& output : pass.graph.outputs)
+      bytes += output.endpoint.layout.host_bytes;
+  }
+  return bytes;
+}
+
 JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
                  const RunOptions& options, const Choices* earlier) {
   const std::vector<const Node*> nodes = nodes_of(targets);
@@ -160,8 +179,8 @@ JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
     plan.untested_steps = builder.untested_steps;
     plan.device_budget = budget.device_budget();
     plan.peak = builder.budget.peak();
-    plan.exchanges = touches_stores_on_devices(plan);
-    if (!builder.has_rechunk_passes) plan.choices = builder.choices;
+    plan.exchanges = builder.has_nested_jobs || touches_stores_on_devices(plan);
+    if (!builder.has_optional_passes) plan.choices = builder.choices;
     return plan;
   };
   // Ranks, journals and feeds each need the same passes whatever the devices have room for.

@@ -30,6 +30,13 @@ struct JobPlan {
 
   [[nodiscard]] Plan summary(const Resources& resources) const;
 
+  /// Says whether the job only reads arrays that persist on the devices and gives results, as those
+  /// of a loop do.
+  [[nodiscard]] bool is_part_of_loop() const;
+
+  /// Returns what the sinks of the results hold of the host budget once they have begun.
+  [[nodiscard]] std::int64_t sinks_bytes() const;
+
   /// These three run in order. The sinks of `results` are the job's own, which the driver begins
   /// and commits.
   Tasks preparation;
@@ -40,7 +47,7 @@ struct JobPlan {
   std::int64_t untested_steps = 0;  ///< The steps of the iterations that cannot end early.
   std::int64_t device_budget = 0;
   MemoryBudget::Claim peak;  ///< The most that it takes of the host, pinned memory and scratch.
-  bool exchanges = false;    ///< Whether a store on the devices is read or written.
+  bool exchanges = false;    ///< Whether a store on the devices may be read or written.
   std::optional<Choices> choices;  ///< It is empty if they would not lead to this plan again.
 };
 

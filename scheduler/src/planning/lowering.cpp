@@ -6,9 +6,11 @@
 
 #include <headrace/units.hpp>
 
-#include "iteration_plan.hpp"
+#include "planning/iteration/iteration_plan.hpp"
 #include "rechunk.hpp"
+#include "storage/list_store.hpp"
 #include "storage/store_endpoints.hpp"
+#include "whole_axes.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -20,23 +22,27 @@ void require_not_live(const NodePtr& array) {
   if (const FeedSource* feed = feed_of(array)) refuse_second_pass(*feed);
 }
 
-/// @param item_bytes of one element of all the arrays of this shape that are to lie there.
-std::optional<Site> site_on_devices(const PlanBuilder& builder, const Shape& shape,
-                                    std::int64_t item_bytes) {
-  if (!builder.strategy.resident) return std::nullopt;
-  const std::optional<MemoryBudget::Spread> spread =
-      builder.budget.spread(shape, Index::filled(shape.rank(), 0), item_bytes);
-  return spread ? std::optional(Site{Site::Place::devices, spread->split}) : std::nullopt;
-}
-
 std::shared_ptr<Store> store_to_persist(PlanBuilder& builder, const Node& array) {
   if (builder.budget.cluster().size() > 1) throw UsageError("an array cannot persist across ranks");
   const Site site =
-      site_on_devices(builder, array.shape, size_of(array.dtype))
+      builder.site_on_devices(array.shape, size_of(array.dtype))
           .value_or(builder.budget.site_off_devices(array.shape, size_of(array.dtype)));
   const auto store = std::make_shared<Store>(array.name, array.shape, array.dtype, site);
   builder.allocate(store);
   return store;
+}
+
+void give_store_to(Target& list, PlanBuilder& builder) {
+  // The page cache serves a longer list as well as memory of its own would.
+  constexpr std::int64_t ample_bytes = 256 * MiB;
+  const Node& step = *list.node;
+  const std::int64_t longest = std::min(step.shape.product(), ample_bytes) * step.partial_bytes();
+  const auto store = std::make_shared<ListStore>(
+      step.name, step.partial_bytes() / size_of(step.dtype), builder.budget.resources(),
+      builder.budget.take_some_host(std::min(3 * longest, ample_bytes)));
+  builder.has_nested_jobs = true;
+  list.sink = store;
+  list.list = store.get();
 }
 
 class Lowering final : public Passes {
@@ -51,12 +57,13 @@ class Lowering final : public Passes {
     }
     lower(targets);
     for (Target& target : targets) {
-      if (!target.keep) continue;
-      require_not_live(target.node);
-      target.sink = sink_into(store_to_persist(builder_, *target.node), target.keep);
+      if (target.keep || target.use_rows) require_not_live(target.node);
+      if (target.keep)
+        target.sink = sink_into(store_to_persist(builder_, *target.node), target.keep);
+      if (target.use_rows) give_store_to(target, builder_);
     }
     use_copies(targets, false);
-    const auto copies = plan_rechunk_passes(builder_, targets);
+    const auto copies = plan_optional_passes(targets);
     plan.results = builder_.plan_chosen_passes(targets);
     plan.preparation = std::exchange(builder_.tasks, {});
 
@@ -125,7 +132,7 @@ class Lowering final : public Passes {
       item_bytes += size_of(array.dtype());
     }
     const std::optional<Site> site =
-        arrays.empty() ? std::nullopt : site_on_devices(builder_, arrays[0].shape(), item_bytes);
+        arrays.empty() ? std::nullopt : builder_.site_on_devices(arrays[0].shape(), item_bytes);
     if (!site) return {};
     Sources sources;
     for (Target& target : targets) sources.push_back(open(target, *site));
@@ -160,11 +167,11 @@ class Lowering final : public Passes {
     for (auto& [source, copy] : kept_) {
       Replacements replacements;
       for (const Node* node : nodes_of(targets)) {
-        if (node->source() == source) replacements[node] = copy;
+        if (node->source() == source) replacements[node] = {};
       }
       const auto site = copy || replacements.empty()
                             ? std::nullopt
-                            : site_on_devices(builder_, source->shape(), size_of(source->dtype()));
+                            : builder_.site_on_devices(source->shape(), size_of(source->dtype()));
       if (site) {
         std::erase(builder_.read_again, source);
         Target copying{AnyArray(source).node(), nullptr};
@@ -178,8 +185,8 @@ class Lowering final : public Passes {
         append(builder_.tasks, builder_.plan_passes({copying}));
       }
       if (!copy) continue;
-      for (auto& replacement : replacements) replacement.second = copy;
-      for (Target& target : targets) target.node = rewritten(target.node, replacements);
+      for (auto& replacement : replacements) replacement.second = {copy};
+      rewrite(targets, std::move(replacements));
     }
   }
 
@@ -193,9 +200,16 @@ class Lowering final : public Passes {
     return stored_.emplace(array_in(store).node()->source(), store).first->first;
   }
 
+  /// @return the stores that those passes fill.
+  std::vector<std::shared_ptr<Store>> plan_optional_passes(std::vector<Target>& targets) {
+    std::vector<std::shared_ptr<Store>> stores = plan_passes_between_steps(builder_, targets);
+    std::ranges::copy(plan_rechunk_passes(builder_, targets), std::back_inserter(stores));
+    return stores;
+  }
+
   void add_passes(std::vector<Target> targets) {
     use_copies(targets, true);
-    const auto copies = plan_rechunk_passes(builder_, targets);
+    const auto copies = plan_optional_passes(targets);
     append(builder_.tasks, builder_.plan_chosen_passes(targets));
     for (const auto& store : copies) builder_.free(store);
   }
@@ -212,14 +226,15 @@ class Lowering final : public Passes {
 
   NodePtr lowered(const NodePtr& root) {
     roots_.push_back(root);
+    builder_.budget.take_for_states(nodes_of({{root, nullptr}}));
     return rewritten(
         root, replacements_, [&](const NodePtr& node, const std::vector<NodePtr>& inputs) {
           if (node->iteration()) return plan_iteration(builder_, node, inputs);
           const int outer =
               std::exchange(builder_.owner, node->owner > 0 ? node->owner : builder_.owner);
-          NodePtr result = lowered(built(*node, inputs).node());
+          const NodePtr result = lowered(built(*node, inputs).node());
           builder_.owner = outer;
-          return result;
+          return std::vector{result};
         });
   }
 

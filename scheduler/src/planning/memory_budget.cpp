@@ -7,6 +7,7 @@
 #include <headrace/units.hpp>
 
 #include "regions.hpp"
+#include "storage/kept_states.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -35,13 +36,13 @@ MemoryBudget::MemoryBudget(const Resources& resources, std::vector<int> job_devi
   const auto info = [&](int device) -> const DeviceInfo& {
     return resources.devices[device]->info();
   };
-  for (const auto& meter : resources.device_meters) taken_.devices.push_back(meter->held());
+  for (const auto& memory : resources.device_memories)
+    taken_.devices.push_back(memory->meter().held());
   for (const int device : job_devices_) {
     const auto sharers = std::ranges::count(job_devices_, info(device).card,
                                             [&](int other) { return info(other).card; });
     const auto free = [&] {
-      return resources.devices[device]->available_memory() / sharers / resources.tenants[device] +
-             taken_.devices[device];
+      return resources.device_memories[device]->capacity(sharers * resources.tenants[device]);
     };
     // The host can page, so the CPU has whatever is asked for.
     const std::optional<std::int64_t>& asked = resources.device_budget;
@@ -67,26 +68,46 @@ MemoryBudget::MemoryBudget(const Resources& resources, std::vector<int> job_devi
                   format_bytes(2 * (host_bytes + persisting))));
 }
 
-std::optional<MemoryBudget::Spread> MemoryBudget::spread(const Shape& shape, const Index& halo,
-                                                         std::int64_t item_bytes) const {
+std::optional<Split> MemoryBudget::spread(const Shape& shape, std::int64_t item_bytes) const {
   if (shape.product() == 0 || cluster().size() > 1) return std::nullopt;
-  const int axis = Split::axis_for(shape, static_cast<int>(holders_.size()));
+  const int axis = Split::axis_for(shape, holders());
+  const Index no_halo = Index::filled(shape.rank(), 0);
+  const std::vector<Split::Candidate> devices = candidates(shape, axis, no_halo, item_bytes);
+  if (std::optional<Split> even = Split::evenly_among(shape, axis, devices)) return even;
+  return Split::among(shape, Box::whole(shape), axis, no_halo, devices);
+}
+
+std::vector<Split::Candidate> MemoryBudget::candidates(const Shape& shape, int axis,
+                                                       const Index& halo, std::int64_t item_bytes,
+                                                       std::int64_t other_bytes) const {
   const std::int64_t extent = shape.rank() > 0 ? shape[axis] : 1;
   const std::int64_t margins = shape.rank() > 0 ? 2 * halo[axis] : 0;
-
-  std::vector<Split::Candidate> candidates;
-  bool one_card = true;
+  std::vector<Split::Candidate> found;
   for (const int device : holders_) {
-    const std::int64_t bytes = left_on(device) - kept_for_passes(left_on(device));
+    const std::int64_t bytes = left_on(device) - kept_for_passes(left_on(device)) - other_bytes;
     const std::int64_t planes = bytes / item_bytes / plane_size(shape, axis, halo) - margins;
-    candidates.push_back({device, std::clamp<std::int64_t>(planes, 0, extent)});
-    one_card = one_card && resources_.devices[device]->info().card ==
-                               resources_.devices[holders_[0]]->info().card;
+    found.push_back({device, std::clamp<std::int64_t>(planes, 0, extent)});
   }
-  std::optional<Split> split = Split::among(shape, axis, halo, candidates);
-  if (!split) return std::nullopt;
-  if (one_card) candidates.clear();
-  return Spread{*std::move(split), std::move(candidates)};
+  return found;
+}
+
+bool MemoryBudget::holders_are_one_card() const {
+  const auto card_of = [&](int device) { return resources_.devices[device]->info().card; };
+  return std::ranges::count(holders_, card_of(holders_[0]), card_of) == holders();
+}
+
+void MemoryBudget::take_for_states(const std::vector<const Node*>& nodes) {
+  for (const Node* node : nodes) {
+    if (!node->state || !states_.insert(&node->state->states()).second) continue;
+    for (const int device : job_devices_)
+      taken_.devices[device] += node->state->states().bytes_due(resources_, device);
+  }
+}
+
+std::int64_t MemoryBudget::take_some_host(std::int64_t most) {
+  const std::int64_t bytes = std::min(most, (resources_.host_budget - taken_.host) / 4);
+  add({std::vector<std::int64_t>(budgets_.size()), bytes}, 1);
+  return bytes;
 }
 
 Site::Place MemoryBudget::place_off_devices(std::int64_t bytes) const {
@@ -171,13 +192,17 @@ Machine MemoryBudget::machine(int pipeline_slots) const {
           .multiprocessors = staging.pinned ? holder.multiprocessors : 0,
           .cores = std::min(staging.threads, staging.cores),
           .alike = std::ranges::all_of(job_devices_, is_like_holder),
-          .decode = resources_.decode};
+          .decode = resources_.decode,
+          .job_devices = job_devices_};
 }
 
 std::vector<PassGraph> MemoryBudget::graphs(const std::vector<Target>& targets) const {
   std::vector<PassGraph> graphs = graphs_of(targets);
   for (PassGraph& graph : graphs) {
     for (PassGraph::Output& output : graph.outputs) output.endpoint.shrink_storage_chunk(halvings_);
+    for (PassGraph::Vertex& vertex : graph.vertices) {
+      if (vertex.held && vertex.held->is_foreign_to(resources_)) vertex.held = nullptr;
+    }
     set_region(graph, cluster());
     io_budget_.grant(graph, resources_.host_budget - taken_.host);
   }

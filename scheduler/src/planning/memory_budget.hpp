@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "chunking.hpp"
@@ -21,22 +22,24 @@ class MemoryBudget {
     std::int64_t scratch = 0;
   };
 
-  /// Arrays of one shape that lie side by side on the devices.
-  struct Spread {
-    Split split;
-    /// Those among which planes may move later. Empty if all are one card, and so equally fast.
-    std::vector<Split::Candidate> candidates;
-  };
-
   /// @param job_devices the devices that run the job's passes.
   /// @throws BudgetError if the job's sources and sinks take too much.
   MemoryBudget(const Resources& resources, std::vector<int> job_devices,
                const std::vector<Target>& targets);
 
-  /// Returns nothing unless they fit with room to spare for passes.
+  /// Returns nothing unless they fit with room to spare for passes, or in a cluster.
   /// @param item_bytes of one element of each of the arrays together.
-  [[nodiscard]] std::optional<Spread> spread(const Shape& shape, const Index& halo,
-                                             std::int64_t item_bytes) const;
+  [[nodiscard]] std::optional<Split> spread(const Shape& shape, std::int64_t item_bytes) const;
+
+  /// Lists the devices that may hold arrays, each with the planes that fit there.
+  /// @param other_bytes is what each device needs besides.
+  [[nodiscard]] std::vector<Split::Candidate> candidates(const Shape& shape, int axis,
+                                                         const Index& halo, std::int64_t item_bytes,
+                                                         std::int64_t other_bytes = 0) const;
+
+  /// Counts those devices, and says whether they are all one card, and so equally fast.
+  [[nodiscard]] int holders() const { return static_cast<int>(holders_.size()); }
+  [[nodiscard]] bool holders_are_one_card() const;
 
   /// Host memory if so many bytes fit there, or else scratch files.
   [[nodiscard]] Site::Place place_off_devices(std::int64_t bytes) const;
@@ -52,6 +55,13 @@ class MemoryBudget {
   Claim take(const Store& store, const std::vector<Split::Candidate>& candidates);
   void give_back(const Claim& claim) { add(claim, -1); }
 
+  /// Takes for good what the kept states of these nodes have yet to allocate.
+  void take_for_states(const std::vector<const Node*>& nodes);
+
+  /// Takes for good a part of the host memory that is left, and at most so many bytes.
+  /// @return what it has taken.
+  std::int64_t take_some_host(std::int64_t most);
+
   [[nodiscard]] Machine machine(int pipeline_slots) const;
 
   /// Applies to the graphs that follow.
@@ -63,6 +73,7 @@ class MemoryBudget {
   /// Notes host memory that is held for the length of one pass.
   void lend(std::int64_t bytes) { peak_.host = std::max(peak_.host, taken_.host + bytes); }
 
+  [[nodiscard]] const Resources& resources() const { return resources_; }
   [[nodiscard]] const Cluster& cluster() const { return resources_.cluster; }
 
   /// The smallest among the job's devices.
@@ -85,6 +96,7 @@ class MemoryBudget {
   std::vector<int> job_devices_;
   std::vector<int> holders_;
   std::vector<std::int64_t> budgets_;  ///< Each device has one.
+  std::set<const KeptStates*> states_;
   Claim taken_;
   Claim peak_;
   int halvings_ = 0;

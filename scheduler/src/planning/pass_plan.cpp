@@ -10,6 +10,7 @@
 #include "amplification.hpp"
 #include "coding.hpp"
 #include "io_budget.hpp"
+#include "resident_pass.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -132,11 +133,37 @@ Option best_option(const PassGraph& graph, const Machine& machine, const Judge& 
   return option.best || !encodes ? option : best_option(graph, machine, judge, false);
 }
 
+/// Names the step that asks most of a chunk beyond what is asked of it, by its halo, its whole axes
+/// or its scratch. Of steps that ask alike it names the last, since the others only supply that
+/// one.
+std::string greediest_step(const PassPlan& plan) {
+  const std::int64_t middle = (plan.grid.size() - 1) / 2;
+  const Schedule schedule = schedule_chunk(plan.graph, plan.grid[middle], middle);
+  std::string words;
+  std::int64_t most = 0;
+  for (const auto& operation : schedule.operations) {
+    const auto* call = std::get_if<Schedule::Call>(&operation);
+    if (!call) continue;
+    const Node& node = *plan.graph.vertices[call->vertex].node;
+    std::int64_t bytes = schedule.buffers[call->scratch].bytes();
+    const std::int64_t asked = node.kernel()->granule.rank() > 0 ? 0 : call->box.size();
+    for (const int input : call->inputs) {
+      const Schedule::Buffer& buffer = schedule.buffers[input];
+      bytes += std::max<std::int64_t>(buffer.box.size() - asked, 0) * size_of(buffer.dtype);
+    }
+    if (asked == 0 || node.partial_bytes() > 0) bytes += schedule.buffers[call->output].bytes();
+    if (bytes < most) continue;
+    most = bytes;
+    words = " for the step '" + node.name + "'";
+  }
+  return words;
+}
+
 [[noreturn]] void throw_too_little(const Machine& machine, const std::string& purpose,
                                    const PassPlan& smallest) {
   throw BudgetError(fmt::format(
       "{} of device memory is too little{}{}; the smallest budget that would do is {}{}",
-      format_bytes(machine.held + machine.budget), purpose,
+      format_bytes(machine.held + machine.budget), purpose + greediest_step(smallest),
       machine.held > 0 ? " beside " + format_bytes(machine.held) + " of arrays that persist" : "",
       format_bytes(machine.held + smallest.device_bytes()),
       machine.limiting_card.empty() ? "" : ", which " + machine.limiting_card + " cannot spare"));
@@ -183,11 +210,17 @@ double least_cost(const PassGraph& graph, const Machine& machine) {
 
 std::optional<Chunking> estimate_pass(const PassGraph& graph, const Machine& machine,
                                       const std::optional<Shape>& chunk_shape) {
+  if (const auto resident = chunk_shape ? std::nullopt : resident_pass_for(graph, machine))
+    return resident->chunking;
   return best_option(graph, machine, judge_for(graph, chunk_shape)).best;
 }
 
 PassPlan plan_pass(const PassGraph& graph, const Machine& machine,
                    const std::optional<Shape>& chunk_shape) {
+  if (const auto resident = chunk_shape ? std::nullopt : resident_pass_for(graph, machine)) {
+    PassPlan plan = walk(resident->graph, resident->chunking, machine);
+    if (plan.device_bytes() <= machine.budget) return plan;
+  }
   return first_that_fits(graph, machine,
                          judge_for(graph, graph.region.empty() ? std::nullopt : chunk_shape),
                          chunk_shape ? " for chunks of " + to_string(*chunk_shape) : "");
@@ -205,6 +238,10 @@ PassPlan repeat_pass(const PassGraph& graph, const Machine& machine, const Cut& 
 
 bool PassPlan::begins_run(std::int64_t chunk) const {
   return !graph.runs || graph.runs->begins_with(grid[chunk], grid.cell());
+}
+
+bool PassPlan::ends_run(std::int64_t chunk) const {
+  return !graph.runs || graph.runs->ends_with(grid[chunk]);
 }
 
 Shape PassPlan::stored_shape(const PassGraph::Output& output) const {

@@ -36,6 +36,7 @@ struct PassPlan {
 
   /// Whether a chunk may go to another device than the one before it.
   [[nodiscard]] bool begins_run(std::int64_t chunk) const;
+  [[nodiscard]] bool ends_run(std::int64_t chunk) const;
 
   /// The shape of the array that an output's sink is given.
   [[nodiscard]] Shape stored_shape(const PassGraph::Output& output) const;

@@ -3,6 +3,7 @@
 #include <headrace/detail/network.hpp>
 
 #include "graph/feed_source.hpp"
+#include "storage/store_endpoints.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -22,7 +23,7 @@ const Choice* precedent(PlanBuilder& builder, std::vector<Choice> StepChoices::*
 /// Adds what the pass reads of shared stores, and the memory for what other ranks send of that.
 void plan_ghosts(const MemoryBudget& budget, PassPlan& pass) {
   const PassGraph& graph = pass.graph;
-  if (graph.shares.empty()) return;
+  if (std::ranges::none_of(graph.vertices, &PassGraph::Vertex::shared)) return;
   const Schedule all = graph.region.empty() ? Schedule{} : schedule_chunk(graph, graph.region, 0);
   for (int vertex = 0; vertex < std::ssize(graph.vertices); ++vertex) {
     const Store* store = graph.vertices[vertex].shared;
@@ -40,10 +41,21 @@ void plan_ghosts(const MemoryBudget& budget, PassPlan& pass) {
   }
 }
 
+/// A journal would take up a run in its middle, and ranks would divide it. Neither happens to the
+/// one run of a fold into a store, which is never resumed, and whose shares leave that axis whole.
+bool keeps_runs_whole(const PlanBuilder& builder, const PassGraph& graph, const CarriedRuns& runs) {
+  const auto is_stored = [](const PassGraph::Output& output) {
+    return store_behind(*output.target.sink) != nullptr;
+  };
+  return (!builder.options.resume && builder.budget.cluster().size() == 1) ||
+         (runs.folds && runs.count == 1 && std::ranges::all_of(graph.outputs, is_stored));
+}
+
 PassPlan admitted(PlanBuilder& builder, PassPlan pass) {
   const FeedSource* feed = pass.graph.feed;
   if (feed != nullptr && std::exchange(builder.reads_feed, true)) refuse_second_pass(*feed);
-  if (pass.graph.runs && (feed != nullptr || !builder.runs_passes_whole()))
+  if (pass.graph.runs &&
+      (feed != nullptr || !keeps_runs_whole(builder, pass.graph, *pass.graph.runs)))
     throw CannotCarry("a step", "the job has a feed, ranks or a journal");
   for (PassGraph::Vertex& vertex : pass.graph.vertices)
     vertex.endpoint.is_read_again =
@@ -109,14 +121,24 @@ std::optional<std::vector<Chunking>> PlanBuilder::estimate(
   return passes;
 }
 
+double PlanBuilder::least_cost(const std::vector<Target>& targets) const {
+  double cost = 0;
+  for (const PassGraph& graph : budget.graphs(targets))
+    cost += detail::least_cost(graph, machine());
+  return cost;
+}
+
 Machine PlanBuilder::machine() const {
   Machine machine = budget.machine(options.overlap == Overlap::none ? 1 : overlapped_slots);
   machine.stop = options.stop;
   return machine;
 }
 
-bool PlanBuilder::runs_passes_whole() const {
-  return !options.resume && budget.cluster().size() == 1;
+std::optional<Site> PlanBuilder::site_on_devices(const Shape& shape,
+                                                 std::int64_t item_bytes) const {
+  const std::optional<Split> split =
+      strategy.resident ? budget.spread(shape, item_bytes) : std::nullopt;
+  return split ? std::optional(Site{Site::Place::devices, *split}) : std::nullopt;
 }
 
 std::optional<Shape> PlanBuilder::chunk_shape_for(const Shape& shape) const {
@@ -131,26 +153,6 @@ void append(Tasks& tasks, std::vector<PassPlan> passes) {
 void refuse_second_pass(const FeedSource& feed) {
   throw UsageError("this job takes more than one pass, and " + feed.name() +
                    " goes by only once; save the stream to a file first");
-}
-
-NodePtr rewritten(const NodePtr& node, Replacements& replacements,
-                  const std::function<NodePtr(const NodePtr&, std::vector<NodePtr>)>& lower) {
-  if (const auto known = replacements.find(node.get()); known != replacements.end()) {
-    return known->second;
-  }
-  std::vector<NodePtr> inputs;
-  inputs.reserve(node->inputs.size());
-  for (const NodePtr& input : node->inputs) inputs.push_back(rewritten(input, replacements, lower));
-
-  NodePtr result = node;
-  if (node->needs_passes()) {
-    result = lower(node, std::move(inputs));
-  } else if (inputs != node->inputs) {
-    Node copy = *node;
-    copy.inputs = std::move(inputs);
-    result = std::make_shared<const Node>(std::move(copy));
-  }
-  return replacements[node.get()] = result;
 }
 
 }  // namespace headrace::detail

@@ -42,6 +42,12 @@ struct PlanBuilder {
   /// Gives that memory back, and adds the task that frees it.
   void free(std::shared_ptr<Store> store);
 
+  /// Returns a site on the devices for arrays of one shape, if the strategy and the budget allow
+  /// one.
+  /// @param item_bytes of one element of all of them.
+  [[nodiscard]] std::optional<Site> site_on_devices(const Shape& shape,
+                                                    std::int64_t item_bytes) const;
+
   /// Plans a pass for each shape among the targets.
   /// @throws BudgetError
   [[nodiscard]] std::vector<PassPlan> plan_passes(const std::vector<Target>& targets);
@@ -56,10 +62,10 @@ struct PlanBuilder {
   [[nodiscard]] std::optional<std::vector<Chunking>> estimate(
       const std::vector<Target>& targets) const;
 
-  [[nodiscard]] Machine machine() const;
+  /// What those passes would cost if each fitted in one chunk.
+  [[nodiscard]] double least_cost(const std::vector<Target>& targets) const;
 
-  /// Whether the run will take all chunks of a pass, in one go and in one process.
-  [[nodiscard]] bool runs_passes_whole() const;
+  [[nodiscard]] Machine machine() const;
 
   /// The one that the options ask for, if they do, and it has the rank.
   [[nodiscard]] std::optional<Shape> chunk_shape_for(const Shape& shape) const;
@@ -73,7 +79,9 @@ struct PlanBuilder {
   Tasks tasks{};
   std::map<const Store*, MemoryBudget::Claim> claims{};
   std::int64_t untested_steps = 0;  ///< The steps of the iterations that cannot end early.
-  bool has_rechunk_passes = false;
+  /// Whether there are passes that only the budgets call for, which the choices do not record.
+  bool has_optional_passes = false;
+  bool has_nested_jobs = false;  ///< Whether an observer or a list adds a job while this one runs.
   bool reads_feed = false;
   /// The files that several passes read. Each stays on the devices if it fits, or else in the page
   /// cache.
@@ -85,13 +93,5 @@ void append(Tasks& tasks, std::vector<PassPlan> passes);
 
 /// @throws UsageError that says why the job cannot read a feed.
 [[noreturn]] void refuse_second_pass(const FeedSource& feed);
-
-/// Nodes, and what stands for them in the plan.
-using Replacements = std::map<const Node*, NodePtr>;
-
-/// A copy of the graph under `node`, as far as it changes. `lower` is asked for what replaces each
-/// step that needs passes, and given that one's inputs as they have become.
-NodePtr rewritten(const NodePtr& node, Replacements& replacements,
-                  const std::function<NodePtr(const NodePtr&, std::vector<NodePtr>)>& lower = {});
 
 }  // namespace headrace::detail

@@ -28,14 +28,6 @@ double cost_of(const std::optional<std::vector<Chunking>>& passes) {
   return cost;
 }
 
-/// What the passes would cost if each fitted in one chunk.
-double least_cost(const PlanBuilder& builder, const std::vector<Target>& targets) {
-  double cost = 0;
-  for (const PassGraph& graph : builder.budget.graphs(targets))
-    cost += least_cost(graph, builder.machine());
-  return cost;
-}
-
 /// A job that reads one of its sources from a store.
 struct Rechunk {
   Rechunk(const PlanBuilder& builder, const SourcePtr& source, const std::vector<Target>& targets,
@@ -47,9 +39,9 @@ struct Rechunk {
         back(targets) {
     Replacements replacements;
     for (const Node* node : nodes_of(targets)) {
-      if (node->source() == source) replacements[node] = copy;
+      if (node->source() == source) replacements[node] = {copy};
     }
-    for (Target& target : back) target.node = rewritten(target.node, replacements);
+    rewrite(back, std::move(replacements));
     const auto first = builder.estimate(there);
     const auto second = builder.estimate(back);
     if (!first || !second) return;
@@ -122,10 +114,10 @@ std::vector<std::shared_ptr<Store>> plan_rechunk_passes(PlanBuilder& builder,
 
   for (const SourcePtr& source : sources_in_files(targets)) {
     const double direct = cost_of(builder.estimate(targets));
-    if (direct == impossible || direct < least_gain * least_cost(builder, targets)) break;
+    if (direct == impossible || direct < least_gain * builder.least_cost(targets)) break;
     Rechunk rechunk = best_rechunk(builder, source, targets);
     if (direct < least_gain * rechunk.cost) continue;
-    builder.has_rechunk_passes = true;
+    builder.has_optional_passes = true;
     builder.allocate(stores.emplace_back(rechunk.store));
     append(builder.tasks, builder.plan_passes(rechunk.there));
     targets = std::move(rechunk.back);

@@ -64,7 +64,11 @@ void set_region(PassGraph& graph, const Cluster& cluster) {
       throw UsageError(sink.name() + " cannot be written by several ranks; write to HDF5");
     if (const Store* store = store_behind(sink)) graph.shares = store->site().shares;
   }
-  if (!graph.shares.empty()) graph.region = share_of(graph.shares, cluster.rank());
+  if (graph.shares.empty()) return;
+  graph.region = share_of(graph.shares, cluster.rank());
+  // The shares of a fold are of its one layer, for which all of the axis is run over.
+  if (graph.runs && !graph.region.empty())
+    graph.region.set(graph.runs->axis, 0, graph.runs->extent);
 }
 
 }  // namespace headrace::detail

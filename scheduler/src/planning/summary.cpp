@@ -6,8 +6,9 @@ namespace {
 
 Plan::Pass summary_of(const ResidentSteps& resident) {
   const IterationState& stores = *resident.state;
-  const Store& state = *stores.current;
-  const Split& split = state.site().split;
+  const Iteration& iteration = stores.iteration();
+  const Store& state = *stores.fields[0].current;
+  const Split& split = stores.split();
   Plan::Pass pass;
   pass.steps = {name_of_steps(*stores.iterated, resident.steps)};
   pass.sinks = {state.name()};
@@ -16,12 +17,16 @@ Plan::Pass summary_of(const ResidentSteps& resident) {
   pass.chunks = std::ssize(split.slabs);
   pass.resident = true;
   pass.device_bytes = resident.held_bytes;
+  std::int64_t elements = 0;
   for (int slab = 0; slab < pass.chunks; ++slab) {
-    for (const auto& [to, part, shift] :
-         split.halo_copies_from(slab, stores.iterated->iteration()->boundary)) {
-      if (to != slab) pass.exchange_bytes += size_of(part.shape, state.dtype());
-    }
+    for (const auto& [to, part, shift] : split.halo_copies_from(slab, iteration.boundary))
+      elements += to == slab ? 0 : part.size();
   }
+  for (const Split::Message& message : split.messages(iteration.boundary, true))
+    elements += message.part.size();
+  for (int field = 0; field < iteration.fields; ++field)
+    pass.exchange_bytes +=
+        elements * iteration.writes_of(field) * size_of(stores.fields[field].current->dtype());
   return pass;
 }
 
@@ -30,9 +35,9 @@ Plan::Pass summary_of(const ResidentSteps& resident) {
 Plan JobPlan::summary(const Resources& resources) const {
   Plan plan;
   const auto add = [&](Plan::Pass pass, const Repetition& repetition) {
-    const Loop::Exit* exit = repetition.exit;
-    const bool endless = exit && exit->state->iterated->iteration()->steps == Iteration::endless;
-    pass.may_end_early = exit != nullptr;
+    const Loop* loop = repetition.loop;
+    const bool endless = loop && loop->state->iteration().steps == Iteration::endless;
+    pass.may_end_early = loop != nullptr;
     pass.times = endless || pass.live ? 0 : repetition.times;
     plan.passes.push_back(std::move(pass));
   };

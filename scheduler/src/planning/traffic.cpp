@@ -72,8 +72,10 @@ double bytes_on_device(const PassGraph& graph, const Schedule& schedule) {
     const auto* call = std::get_if<Schedule::Call>(&operation);
     const std::int64_t steps = call ? graph.vertices[call->vertex].node->kernel()->steps : 0;
     if (steps == 0) continue;
-    const std::int64_t ends =
-        schedule.buffers[call->inputs[0]].bytes() + schedule.buffers[call->output].bytes();
+    std::int64_t ends = 0;
+    for (int field = 0; field < call->outputs; ++field)
+      ends += schedule.buffers[call->inputs[field]].bytes() +
+              schedule.buffers[call->output + field].bytes();
     bytes += static_cast<double>(steps - 1) * static_cast<double>(ends) / 2;
   }
   return bytes;

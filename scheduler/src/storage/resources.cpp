@@ -64,14 +64,14 @@ Resources::Resources(DeviceChoice choice, const RuntimeOptions& options)
       pinned_budget(options.pinned_memory.value_or(host_budget)),
       scratch(options.scratch ? options.scratch : default_scratch_folder()),
       staging(staging_for(devices, options, host_budget)),
-      decode(options.decode),
-      device_meters(devices.size()) {
+      decode(options.decode) {
   const auto decodes = [&](const auto& device) {
     return device->info().multiprocessors > 0 && staging.pinned;
   };
   if (decode == Decode::gpu && std::ranges::none_of(devices, decodes))
     throw UsageError("decoding on a GPU needs one among the devices, and pinned memory");
-  std::ranges::generate(device_meters, [] { return std::make_shared<Meter>(); });
+  for (const auto& device : devices)
+    device_memories.push_back(std::make_shared<DeviceMemory>(device));
 }
 
 const std::filesystem::path& Resources::scratch_folder() const {

@@ -10,6 +10,7 @@
 #include <headrace/detail/pinning.hpp>
 
 #include "device_choice.hpp"
+#include "device_memory.hpp"
 #include "meter.hpp"
 #include "staging.hpp"
 
@@ -36,7 +37,7 @@ struct Resources {
   Staging staging;
   Decode decode;
 
-  std::vector<std::shared_ptr<Meter>> device_meters;
+  std::vector<std::shared_ptr<DeviceMemory>> device_memories;
   std::shared_ptr<Meter> host_meter = std::make_shared<Meter>();
   std::shared_ptr<Meter> pinned_meter = std::make_shared<Meter>();
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -31,6 +32,16 @@ std::optional<std::filesystem::path> default_scratch_folder() {
     if (access(folder, W_OK | X_OK) == 0 && !is_in_memory(folder)) return folder;
   }
   return std::nullopt;
+}
+
+/// `O_TMPFILE` would save a call, but network file systems lack it.
+Descriptor create_nameless(const std::filesystem::path& folder) {
+  std::string name = folder / ".headrace-XXXXXX";
+  const std::string action = "create a file in " + folder.string();
+  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+  if (!file) throw_system_error(action);
+  unlink(name.c_str());
+  return file;
 }
 
 }  // namespace headrace::detail

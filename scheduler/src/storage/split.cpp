@@ -1,6 +1,7 @@
 #include "split.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -44,6 +45,27 @@ Box between(Box box, int axis, std::int64_t begin, std::int64_t end) {
   return box;
 }
 
+bool has_one_slab(const Split& split) {
+  return split.slabs.size() == 1 && split.everywhere.empty();
+}
+
+/// Calls `add(part, shift)` for the planes of one slab that lie in the halo of another, or of
+/// itself.
+template <class Add>
+void for_each_halo_part(const Split& split, const Box& from, const Box& to,
+                        const Boundary& boundary, const Add& add) {
+  const int axis = split.axis;
+  const std::int64_t extent = split.shape[axis];
+  const std::int64_t laps =
+      boundary.along(axis) == Boundary::Mode::wrap ? ceil_div(split.halo[axis], extent) : 0;
+  const Box block = Split::padded(to, axis, split.halo);
+  for (std::int64_t shift = -laps * extent; shift <= laps * extent; shift += extent) {
+    const Box part = intersection(
+        block, between(block, axis, from.origin[axis] + shift, from.end(axis) + shift));
+    if (!part.empty() && (from != to || shift != 0)) add(part, shift);
+  }
+}
+
 }  // namespace
 
 int Split::axis_for(const Shape& shape, int devices) {
@@ -54,17 +76,34 @@ int Split::axis_for(const Shape& shape, int devices) {
   return static_cast<int>(axis - shape.begin());
 }
 
-std::optional<Split> Split::among(const Shape& shape, int axis, const Index& halo,
+std::optional<Split> Split::among(const Shape& shape, const Box& held, int axis, const Index& halo,
                                   const std::vector<Candidate>& candidates) {
-  const auto shares = apportion(shape.rank() > 0 ? shape[axis] : 1, candidates);
+  const auto shares = apportion(shape.rank() > 0 ? held.shape[axis] : 1, candidates);
   if (!shares) return std::nullopt;
   Split split{shape, axis, halo, {}};
-  std::int64_t begin = 0;
+  std::int64_t begin = shape.rank() > 0 ? held.origin[axis] : 0;
   for (std::size_t i = 0; i < candidates.size(); begin += (*shares)[i++]) {
     if ((*shares)[i] == 0) continue;
     Box box = Box::whole(shape);
     if (shape.rank() > 0) box.set(axis, begin, begin + (*shares)[i]);
     split.slabs.push_back({candidates[i].device, box});
+  }
+  return split;
+}
+
+std::optional<Split> Split::evenly_among(const Shape& shape, int axis,
+                                         const std::vector<Candidate>& candidates) {
+  if (shape.rank() == 0) return std::nullopt;
+  // Low bits that are zero let a slab be halved into chunks, and cost a few percent of balance.
+  const std::int64_t fair = ceil_div(shape[axis], std::ssize(candidates));
+  const std::int64_t planes =
+      round_up(fair, static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(fair / 32 + 1)));
+  Split split{shape, axis, Index::filled(shape.rank(), 0), {}};
+  for (std::int64_t begin = 0; begin < shape[axis]; begin += planes) {
+    const Box box = between(Box::whole(shape), axis, begin, std::min(begin + planes, shape[axis]));
+    const Candidate& candidate = candidates[split.slabs.size()];
+    if (box.shape[axis] > candidate.capacity) return std::nullopt;
+    split.slabs.push_back({candidate.device, box});
   }
   return split;
 }
@@ -78,27 +117,38 @@ std::int64_t Split::planes(int slab) const {
 }
 
 std::vector<Split::HaloCopy> Split::halo_copies_from(int slab, const Boundary& boundary) const {
-  if (slabs.size() == 1) return {};
-  const Box& own = slabs[slab].box;
-  const std::int64_t extent = shape[axis];
-  const std::int64_t laps =
-      boundary.along(axis) == Boundary::Mode::wrap ? ceil_div(halo[axis], extent) : 0;
   std::vector<HaloCopy> copies;
-  for (int to = 0; to < std::ssize(slabs); ++to) {
-    for (std::int64_t shift = -laps * extent; shift <= laps * extent; shift += extent) {
-      if (to == slab && shift == 0) continue;
-      const Box image = between(padded(to), axis, own.origin[axis] + shift, own.end(axis) + shift);
-      const Box part = intersection(padded(to), image);
-      if (!part.empty()) copies.push_back({to, part, shift});
-    }
+  for (int to = 0; to < std::ssize(slabs) && !has_one_slab(*this); ++to) {
+    for_each_halo_part(
+        *this, slabs[slab].box, slabs[to].box, boundary,
+        [&](const Box& part, std::int64_t shift) { copies.push_back({to, part, shift}); });
   }
   return copies;
+}
+
+std::vector<Split::Message> Split::messages(const Boundary& boundary, bool outgoing) const {
+  std::vector<Message> found;
+  for (const RankSlab& from : everywhere) {
+    for (const RankSlab& to : everywhere) {
+      const RankSlab& own = outgoing ? from : to;
+      const RankSlab& other = outgoing ? to : from;
+      if (own.rank != rank || other.rank == rank) continue;
+      const auto slab =
+          static_cast<int>(std::ranges::find(slabs, own.box, &Slab::box) - slabs.begin());
+      for_each_halo_part(*this, from.box, to.box, boundary,
+                         [&](const Box& part, std::int64_t shift) {
+                           found.push_back({other.rank, slab, part, shift});
+                         });
+    }
+  }
+  std::ranges::stable_sort(found, {}, &Message::rank);
+  return found;
 }
 
 Split::Regions Split::regions_of(int slab, const Boundary& boundary) const {
   const Box& own = slabs[slab].box;
   const Box all = grown(own, halo);
-  const bool ring = boundary.along(axis) == Boundary::Mode::wrap && slabs.size() > 1;
+  const bool ring = boundary.along(axis) == Boundary::Mode::wrap && !has_one_slab(*this);
   const std::int64_t begin = own.origin[axis];
   const std::int64_t end = own.end(axis);
   const std::int64_t first = ring || begin > 0 ? std::min(begin + halo[axis], end) : begin;

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <headrace/detail/assertion.hpp>
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/detail/locate_errors.hpp>
 #include <headrace/toolkit/runs.hpp>
@@ -24,14 +25,23 @@ std::string Store::name() const {
   return fmt::format("{} {}", name_, places.at(static_cast<std::size_t>(site_.place)));
 }
 
+bool Store::lies_in_place(int device, const Box& box) const {
+  const Split& split = site_.split;
+  const auto slab = std::ranges::find(split.slabs, device, &Split::Slab::device);
+  if (slab == split.slabs.end() || !slab->box.contains(box)) return false;
+  const Box block = Split::padded(slab->box, split.axis, split.halo);
+  return Runs::between(block.shape, box.shape, box.shape, dtype_).counts.rank() == 0 &&
+         block.offset_of(box.origin) * size_of(dtype_) % device_alignment == 0;
+}
+
 std::byte* Store::in_place(int device, const Box& box) const {
-  for (const Part& part : contents_.parts) {
-    if (part.number != device || !part.box.contains(box)) continue;
-    std::byte* first = part.block.address_of(box.origin);
-    const Runs runs = Runs::between(part.block.box.shape, box.shape, box.shape, dtype_);
-    if (runs.counts.rank() == 0 && (first - part.block.data) % device_alignment == 0) return first;
-  }
-  return nullptr;
+  return lies_in_place(device, box) ? part_on(device).block.address_of(box.origin) : nullptr;
+}
+
+const Store::Part& Store::part_on(int device) const {
+  const auto part = std::ranges::find(contents_.parts, device, &Part::number);
+  HEADRACE_ASSERT(part != contents_.parts.end());
+  return *part;
 }
 
 Layout Store::layout() const {
@@ -63,12 +73,11 @@ void Store::open_on_devices(const Resources& resources) {
     const std::shared_ptr<Device>& device = resources.devices[number];
     Block block{nullptr, dtype_, Split::padded(box, site_.split.axis, site_.split.halo)};
     Allocation memory;
-    locate_errors<DeviceError>([&] { return name_ + " on " + device->info().name; },
-                               [&] { memory = device->allocate(block.bytes()); });
+    locate_errors<DeviceError>(
+        [&] { return name_ + " on " + device->info().name; },
+        [&] { memory = resources.device_memories[number]->allocate(block.bytes()); });
     block.data = memory.get();
-    contents_.parts.push_back({number, device, box,
-                               resources.device_meters[number]->charge(block.bytes()),
-                               std::move(memory), block});
+    contents_.parts.push_back({number, device, box, nullptr, std::move(memory), block});
   }
 }
 

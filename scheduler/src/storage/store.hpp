@@ -24,6 +24,7 @@ struct Site {
   Shape tile{};   ///< In pageable memory or a scratch file, if the array is not kept row by row.
   std::vector<Box> shares{};  ///< In a cluster, what each rank holds.
   std::optional<Box> held{};  ///< It is set if this rank holds less than the whole array.
+  bool may_move = false;      ///< Whether planes may go to other devices after planning.
 };
 
 /// An array that is held between passes, or between jobs. It has no memory until it is opened.
@@ -34,7 +35,7 @@ class Store {
     int number;                      ///< The device's place in its runtime.
     std::shared_ptr<Device> device;  ///< It is null for host memory.
     Box box;
-    Meter::Charge charge;
+    Meter::Charge charge;  ///< Memory on a device counts itself.
     Allocation memory;
     Block block;  ///< It includes the halo.
   };
@@ -42,7 +43,10 @@ class Store {
   Store(std::string name, const Shape& shape, DType dtype, Site site)
       : name_(std::move(name)), shape_(shape), dtype_(dtype), site_(std::move(site)) {}
 
-  /// Where kernels on a device can use a box as it lies. Null unless it is one aligned run there.
+  /// Says whether kernels on a device can use a box as it lies, which is as one aligned run.
+  [[nodiscard]] bool lies_in_place(int device, const Box& box) const;
+
+  /// Returns where such a box begins, and null for any other.
   [[nodiscard]] std::byte* in_place(int device, const Box& box) const;
 
   /// The name says where the store lies.
@@ -66,7 +70,7 @@ class Store {
 
   /// An unopened store of the same array, split otherwise.
   [[nodiscard]] Store resplit(const Split& split) const {
-    return {name_, shape_, dtype_, {site_.place, split}};
+    return {name_, shape_, dtype_, {.place = site_.place, .split = split, .may_move = true}};
   }
 
   /// Exchanges memory and sites. Plans that refer to either then see the other's values.
@@ -75,10 +79,13 @@ class Store {
   /// On devices, there is one for each slab of the split.
   [[nodiscard]] const std::vector<Part>& parts() const { return contents_.parts; }
 
-  /// Whether its parts are numbered by this runtime's devices.
-  [[nodiscard]] bool belongs_to(const Resources& resources) const {
-    return contents_.owner == resources.host_meter;
+  /// Whether another runtime has opened it, by whose devices its parts are numbered.
+  [[nodiscard]] bool is_foreign_to(const Resources& resources) const {
+    return contents_.owner && contents_.owner != resources.host_meter;
   }
+
+  /// Returns a device's part, which it must have.
+  [[nodiscard]] const Part& part_on(int device) const;
 
   /// Fills what it holds of a piece. From devices it is the slow way, for a runtime that does not
   /// own them.

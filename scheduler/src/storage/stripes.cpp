@@ -1,26 +1,15 @@
 #include "stripes.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <string>
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <headrace/detail/executor.hpp>
 
+#include "scratch_folder.hpp"
+
 namespace headrace::detail {
 namespace {
-
-/// `O_TMPFILE` would save a call, but network file systems lack it.
-Descriptor create_nameless(const std::filesystem::path& folder) {
-  std::string name = folder / ".headrace-XXXXXX";
-  const std::string action = "create a file in " + folder.string();
-  Descriptor file(mkostemp(name.data(), O_CLOEXEC));
-  if (!file) throw_system_error(action);
-  unlink(name.c_str());
-  return file;
-}
 
 /// Fewer when descriptors are scarce, which a new one's number tells: it is the lowest that is
 /// free.

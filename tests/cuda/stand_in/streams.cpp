@@ -27,6 +27,15 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return noted(machine().cards[stream->card].fault);
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  const auto lock = lock_machine();
+  for (CUstream_st* stream : machine().streams) {
+    require(stream->card != current_card() || stream->advance(),
+            "nothing waits without a deadline for a copy that never ends");
+  }
+  return noted(machine().cards[current_card()].fault);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   cudaStreamSynchronize(stream);
   const auto lock = lock_machine();

@@ -20,6 +20,7 @@ class ErrorLog;
 /// Where a kernel runs: on a GPU's stream, or, without one, on a team of CPU threads.
 struct Executor {
   CudaStream stream = nullptr;
+  int gpu = -1;  ///< The ordinal of the stream's GPU.
   int threads = 1;
   std::stop_token stop{};      ///< Ends the CPU's loops early.
   ErrorLog* errors = nullptr;  ///< Collects the launch's ErrorReporters.

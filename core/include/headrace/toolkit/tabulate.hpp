@@ -46,6 +46,17 @@ struct Rows {
   std::int64_t count;
 };
 
+/// Puts a value in a row's `out`. An `out` that stands for several arrays overloads these two.
+template <class T, class Value>
+HEADRACE_HD void store(T* out, std::int64_t offset, const Value& value) {
+  out[offset] = value;
+}
+
+template <class T>
+HEADRACE_HD T* first_array(T* out) {
+  return out;
+}
+
 inline namespace HEADRACE_COMPILER {
 
 #ifdef __CUDACC__
@@ -68,8 +79,8 @@ __global__ void __launch_bounds__(tabulate_threads)
 
   // Stores that straddle lines of the cache are much slower, so the tile is rotated until each
   // warp's begin on one.
-  const unsigned turn =
-      reinterpret_cast<std::uintptr_t>(row.out + first) / sizeof *row.out % tabulate_line;
+  const auto* out = first_array(row.out) + first;
+  const unsigned turn = reinterpret_cast<std::uintptr_t>(out) / sizeof *out % tabulate_line;
   const auto place = [&](int i) { return (threadIdx.x + i * blockDim.x - turn) & (length - 1); };
 
   // The compiler cannot tell inputs from the output, so it would finish each store before the
@@ -81,7 +92,7 @@ __global__ void __launch_bounds__(tabulate_threads)
   }
 #pragma unroll
   for (int i = 0; i < tabulate_depth; ++i) {
-    if (place(i) < count) row.out[first + place(i)] = values[i];
+    if (place(i) < count) store(row.out, first + place(i), values[i]);
   }
 }
 
@@ -110,7 +121,7 @@ void tabulate(const detail::Executor& executor, const Shape& shape, const Table&
 #endif
   rows.for_each_stretch(executor, [&](std::int64_t index, std::int64_t x, std::int64_t end) {
     const auto row = table.row(rows.start(index));
-    for (; x < end; ++x) row.out[x] = row(x);
+    for (; x < end; ++x) store(row.out, x, row(x));
   });
 }
 

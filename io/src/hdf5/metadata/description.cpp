@@ -104,7 +104,7 @@ Metadata inherited(const Heritage& heritage, const Shape& shape) {
 
 Metadata as_stored_in(DataModel model, Metadata metadata, DType dtype) {
   write_imaging_attributes(metadata);
-  if (model != DataModel::hdf5) return for_netcdf(std::move(metadata), dtype, model);
+  if (model != DataModel::hdf5) return for_netcdf(std::move(metadata), stored_type(dtype), model);
   // Only netCDF's readers know its default fill values.
   if (metadata.default_fill && !metadata.attributes.contains("_FillValue"))
     metadata.attributes.set("_FillValue", HostArray(std::vector{*metadata.default_fill}, dtype));

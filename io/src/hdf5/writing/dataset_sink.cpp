@@ -118,7 +118,8 @@ class DatasetSink final : public Sink, public DeviceEncoder {
     draft_ = destination_.first_draft(contiguous_bytes_, delivery_);
     const Metadata metadata = stored_metadata();
     const Handle creation = creation_for(unit, delivery_.dtype);
-    if (draft_->is_netcdf()) set_netcdf_fill(creation, metadata.attributes, delivery_.dtype);
+    if (draft_->is_netcdf())
+      set_netcdf_fill(creation, metadata.attributes, stored_type(delivery_.dtype));
     Handle dataset =
         draft_->create(draft_->name(), type_for(delivery_.dtype), delivery_.shape, creation,
                        unit.rank() > 0 ? unlimited_axes() : std::vector<int>());

@@ -2,269 +2,244 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
-#include <headrace/block.hpp>
 #include <headrace/convert.hpp>
-#include <headrace/error_reporter.hpp>
-#include <headrace/for_each.hpp>
-#include <headrace/per_axis.hpp>
-#include <headrace/toolkit/call.hpp>
-#include <headrace/toolkit/columns.hpp>
+#include <headrace/detail/stencil_loops.hpp>
 #include <headrace/toolkit/narrowing.hpp>
-#include <headrace/toolkit/tabulate.hpp>
+#include <headrace/toolkit/outputs.hpp>
 #include <headrace/window.hpp>
+#include <headrace/with_table.hpp>
 
 namespace headrace::detail {
 
-/// `Rank`, unless that is `any_rank`, and then the rank of the windows that the function takes.
-template <int Rank, int Tried, class Function, class... In>
-constexpr int find_window_rank() {
-  static_assert(Tried <= max_rank, "a stencil's function takes a Window of each array's type");
-  if constexpr (Rank != any_rank) {
-    return Rank;
-  } else if constexpr (Tried > max_rank ||
-                       std::is_invocable_v<const Function&, Window<In, Tried>...>) {
-    return Tried;
-  } else {
-    return find_window_rank<Rank, Tried + 1, Function, In...>();
+/// How a stencil's function is called. Its rank is 0 if it takes no windows of these types.
+template <int Rank, class Function, class... In>
+struct WindowCall {
+  template <int Tried>
+  static constexpr int find_rank() {
+    if constexpr (Tried > max_rank) {
+      return 0;
+    } else if constexpr (std::disjunction_v<
+                             std::is_invocable<const Function&, Window<In, Tried>...>,
+                             std::is_invocable<const Function&, Point<Tried>,
+                                               Window<In, Tried>...>>) {
+      return Tried;
+    } else {
+      return find_rank<Rank == any_rank ? Tried + 1 : max_rank + 1>();
+    }
   }
-}
+
+  static constexpr int rank = find_rank<Rank == any_rank ? 1 : Rank>();
+};
+
+/// The same once the rank is known.
+template <int Rank, class Function, class... In>
+struct WindowResult {
+  static constexpr bool takes_point = !std::is_invocable_v<const Function&, Window<In, Rank>...>;
+  using Type = std::decay_t<typename std::conditional_t<
+      takes_point, std::invoke_result<const Function&, Point<Rank>, Window<In, Rank>...>,
+      std::invoke_result<const Function&, Window<In, Rank>...>>::type>;
+};
 
 template <int Rank, class Function, class... In>
-inline constexpr int window_rank = find_window_rank<Rank, 1, Function, In...>();
+using WindowOutputs = Outputs<typename WindowResult<Rank, Function, In...>::Type>;
 
-/// @throws UsageError, naming the step, if the halo does not suit the rank or is out of range.
-Index checked_halo(const std::string& step, const Halo& halo, int rank);
+/// @throws UsageError, naming the step, if the reach does not suit the rank or is out of range.
+Margins checked_margins(const std::string& step, const Reach& reach, int rank);
 
-/// Describes the windows in a block, which holds this halo around the part that is computed.
-WindowGeometry geometry_of(const Box& block, const Index& halo);
+Box with_margins(Box box, const Margins& margins);
 
-/// Makes a reporter that turns a read past this halo into a KernelError.
-ErrorReporter<bool> overreach_reporter(const Executor& executor, const Index& halo);
+WindowLimits limits_of(const Margins& margins);
+
+/// Returns a block's strides, with 0 along each axis in which it has one element. That is how a
+/// side array is broadcast.
+Index broadcast_strides(const Box& block);
+
+/// Returns the element of a block, which may be broadcast, that stands at a position.
+const std::byte* broadcast_address(const ConstBlock& block, Index position);
+
+/// Makes a reporter that turns a read past these margins into a KernelError.
+ErrorReporter<bool> overreach_reporter(const Executor& executor, const Margins& margins);
 
 /// A result that an iteration's integer state cannot hold.
 struct Misfit {
   std::int64_t offset;  ///< In the output, from the part's first element.
   double value;
+  DType dtype;
 };
 
 /// Makes a reporter that turns a Misfit into a ValueError.
-ErrorReporter<Misfit> misfit_reporter(const Executor& executor, const Block& output,
-                                      const Box& part);
+ErrorReporter<Misfit> misfit_reporter(const Executor& executor, const Box& output, const Box& part);
 
 struct NoMisfits {};
 
-template <class Function, int Rank, class Out, class Numbers, class... In>
+/// Says whether any of a function's results may be too large for its output.
+template <class Result, class... Out>
+inline constexpr bool narrows = (may_not_fit<Out, Result> || ...);
+
+template <class... Result, class... Out>
+inline constexpr bool narrows<std::tuple<Result...>, Out...> = (may_not_fit<Out, Result> || ...);
+
+template <class Function, int Rank, class Outs, std::size_t Fields, class Numbers, class... In>
 struct Stencil;
 
-/// A stencil's function, and the part of a block that it fills. The inputs have one box.
-template <class Function, int Rank, class Out, std::size_t... I, class... In>
-struct Stencil<Function, Rank, Out, std::index_sequence<I...>, In...> {
-  static constexpr int rank = Rank;
-  static constexpr bool narrows =
-      may_not_fit<Out, std::decay_t<std::invoke_result_t<const Function&, Window<In, Rank>...>>>;
+/// A stencil's function, and the part of its outputs that it fills. The first inputs are the
+/// fields, which have one box, and the rest are side arrays. The outputs have one box too.
+template <class Function, int Rank, class... Out, std::size_t Fields, std::size_t... I, class... In>
+struct Stencil<Function, Rank, Pointers<Out...>, Fields, std::index_sequence<I...>, In...> {
+  using Result = WindowResult<Rank, Function, In...>;
 
-  /// How far an element lies from the part's first.
+  static constexpr int rank = Rank;
+  static constexpr bool may_misfit = narrows<typename Result::Type, Out...>;
+
+  /// The fields share the first layout, and each side array has its own.
+  static constexpr std::size_t layouts = 1 + sizeof...(In) - Fields;
+
+  /// How far an element lies from the part's first. The compiler drops what a function does not
+  /// use.
   struct Offsets {
-    std::int64_t in = 0;
-    std::int64_t out = 0;
+    std::int64_t in[layouts];
+    std::int64_t out;
+    std::int64_t along[Rank];
   };
 
-  static auto misfits_of(const Executor& executor, const Block& output, const Box& part) {
-    if constexpr (narrows) {
+  static auto misfits_of(const Executor& executor, const Box& output, const Box& part) {
+    if constexpr (may_misfit) {
       return misfit_reporter(executor, output, part);
     } else {
       return NoMisfits{};
     }
   }
 
-  static Stencil of(const Function& function, const Index& halo, std::span<const ConstBlock> inputs,
-                    const Block& output, const Box& part, const Executor& executor = {}) {
-    return {function,
-            part.shape,
-            {inputs[I].address_of(part.origin)...},
-            geometry_of(inputs[0].box, halo),
-            reinterpret_cast<Out*>(output.address_of(part.origin)),
-            row_major_strides(output.box.shape),
-            misfits_of(executor, output, part)};
+  static Stencil of(const Function& function, const Margins& margins,
+                    std::span<const ConstBlock> inputs, std::span<const Block> outputs,
+                    const Box& part, const Executor& executor = {}, std::int64_t step = 0) {
+    Stencil stencil{function,
+                    part.shape,
+                    part.origin,
+                    step,
+                    {broadcast_address(inputs[I], part.origin)...},
+                    {row_major_strides(inputs[0].box.shape)},
+                    limits_of(margins),
+                    Pointers<Out...>::to(outputs, part.origin),
+                    row_major_strides(outputs[0].box.shape),
+                    misfits_of(executor, outputs[0].box, part)};
+    for (std::size_t layout = 1; layout < layouts; ++layout)
+      stencil.strides[layout] = broadcast_strides(inputs[Fields + layout - 1].box);
+    return stencil;
   }
 
   HEADRACE_HD void advance(Offsets& offsets, int axis, std::int64_t distance) const {
-    offsets.in += distance * geometry.strides[axis];
-    offsets.out += distance * out_strides[axis];
+    const bool is_last = axis == Rank - 1;
+    HEADRACE_UNROLL
+    for (std::size_t layout = 0; layout < layouts; ++layout)
+      offsets.in[layout] += distance * (is_last && layout == 0 ? 1 : strides[layout][axis]);
+    offsets.out += distance * (is_last ? 1 : out_strides[axis]);
+    offsets.along[axis] += distance;
   }
 
-  HEADRACE_HD auto value(Offsets at, bool& overreach) const {
-    return call_kernel(
-        function, Window<In, Rank>(static_cast<const In*>(in[I]) + at.in, geometry, overreach)...);
+  [[nodiscard]] HEADRACE_HD Offsets along_row(Offsets offsets, std::int64_t distance) const {
+    advance(offsets, Rank - 1, distance);
+    return offsets;
   }
 
-  HEADRACE_HD void compute(Offsets at, bool& overreach) const {
-    const auto result = value(at, overreach);
-    if constexpr (narrows) {
-      if (!fits<Out>(result)) misfits.report(at.out, {at.out, convert<double>(result)});
+  template <std::size_t Input>
+  static constexpr std::size_t layout_of = Input < Fields ? 0 : 1 + Input - Fields;
+
+  template <std::size_t Input, class T>
+  HEADRACE_HD Window<T, Rank> window(const Offsets& at, bool& overreach) const {
+    constexpr std::size_t layout = layout_of<Input>;
+    return {static_cast<const T*>(in[Input]) + at.in[layout], strides[layout],
+            layout == 0 ? 1 : strides[layout][Rank - 1], limits, overreach};
+  }
+
+  HEADRACE_HD auto value(const Offsets& at, bool& overreach) const {
+    if constexpr (Result::takes_point) {
+      Point<Rank> point{step, {}};
+      HEADRACE_UNROLL
+      for (int axis = 0; axis < Rank; ++axis) point.indices[axis] = origin[axis] + at.along[axis];
+      return call_kernel(function, point, window<I, In>(at, overreach)...);
+    } else {
+      return call_kernel(function, window<I, In>(at, overreach)...);
     }
-    out[at.out] = convert<Out>(result);
+  }
+
+  template <class T, class Value>
+  HEADRACE_HD void put(T* output, std::int64_t offset, const Value& value) const {
+    if constexpr (may_not_fit<T, Value>) {
+      if (!fits<T>(value)) misfits.report(offset, {offset, convert<double>(value), dtype_of<T>});
+    }
+    if constexpr (Number<T>) {
+      output[offset] = convert<T>(value);
+    } else {
+      output[offset] = static_cast<T>(value);
+    }
+  }
+
+  template <std::size_t... Output>
+  HEADRACE_HD void compute(const Offsets& at, bool& overreach,
+                           std::index_sequence<Output...>) const {
+    const auto result = value(at, overreach);
+    (put(out.template get<Output>(), at.out, output_of<Output>(result)), ...);
+  }
+
+  HEADRACE_HD void compute(const Offsets& at, bool& overreach) const {
+    compute(at, overreach, std::index_sequence_for<Out...>{});
   }
 
   /// Tries one element before a loop over many. Where the distances are constants, the compiler
   /// keeps of this only a comparison for each axis, and then drops all checks from the loop.
-  [[nodiscard]] HEADRACE_HD bool overreaches(Offsets at) const {
+  [[nodiscard]] HEADRACE_HD bool overreaches(const Offsets& at) const {
     bool overreach = false;
     static_cast<void>(value(at, overreach));
     return overreach;
   }
 
-  HEADRACE_HD void prefetch([[maybe_unused]] Offsets at) const {
+  HEADRACE_HD void prefetch([[maybe_unused]] const Offsets& at) const {
 #ifdef __CUDA_ARCH__
-    const void* addresses[]{static_cast<const In*>(in[I]) + at.in...};
+    const void* addresses[]{static_cast<const In*>(in[I]) + at.in[layout_of<I>]...};
     for (const void* address : addresses) asm volatile("prefetch.L2 [%0];" ::"l"(address));
 #endif
   }
 
   Function function;
   Shape shape;
+  Index origin;
+  std::int64_t step;
   const void* in[sizeof...(In)];
-  WindowGeometry geometry;
-  Out* out;
+  Index strides[layouts];
+  WindowLimits limits;
+  Pointers<Out...> out;
   Index out_strides;
-  std::conditional_t<narrows, ErrorReporter<Misfit>, NoMisfits> misfits;
+  std::conditional_t<may_misfit, ErrorReporter<Misfit>, NoMisfits> misfits;
 };
 
-/// The GPU's way. A thread walks a short column along axis 0, so its neighbours on that axis come
-/// from the cache however large a plane is. A block's columns form a tile of several rows.
-template <class Table>
-class Columns {
- public:
-  static constexpr int depth = Table::rank == 1 ? 1 : 16;
-
-  explicit Columns(const Table& table)
-      : table_(table),
-        length_(Table::rank == 1 ? 1 : table.shape[0]),
-        width_(table.shape[Table::rank - 1]),
-        rows_(table.shape.product() / length_ / width_ * ceil_div(length_, depth)) {
-    const std::int64_t widest = rows_ < 4 ? for_each_threads : for_each_threads / 4;
-    while (lanes() < width_ && lanes() < widest) ++lane_bits_;
-    tiles_per_row_ = static_cast<unsigned>(ceil_div(width_, lanes()));
-  }
-
-  [[nodiscard]] std::int64_t threads() const {
-    return ceil_div(rows_, for_each_threads >> lane_bits_) * tiles_per_row_ * for_each_threads;
-  }
-
-  /// Computes a thread's column. @return false if the function has read past its halo.
-  [[nodiscard]] HEADRACE_HD bool compute(std::int64_t thread) const {
-    const auto tile = static_cast<unsigned>(thread / for_each_threads);
-    const auto in_block = static_cast<unsigned>(thread) % for_each_threads;
-    const std::int64_t x = tile % tiles_per_row_ * lanes() + (in_block & (lanes() - 1));
-    std::int64_t row = std::int64_t{tile / tiles_per_row_} * (for_each_threads >> lane_bits_) +
-                       (in_block >> lane_bits_);
-    if (x >= width_ || row >= rows_) return true;
-
-    typename Table::Offsets at{x, x};
-    HEADRACE_UNROLL
-    for (int axis = Table::rank - 2; axis > 0; --axis) {
-      table_.advance(at, axis, row % table_.shape[axis]);
-      row /= table_.shape[axis];
-    }
-    table_.advance(at, 0, row * depth);
-    const std::int64_t left = length_ - row * depth;
-    bool overreach = depth > 1 && table_.overreaches(at);
-    if (!overreach) walk(at, left < depth ? static_cast<int>(left) : depth, overreach);
-    return !overreach;
-  }
-
- private:
-  [[nodiscard]] HEADRACE_HD std::int64_t lanes() const { return std::int64_t{1} << lane_bits_; }
-
-  /// Unrolled, neighbouring elements would share products, and how those are fused into additions
-  /// would depend on where a chunk begins. So the loop stays one, and prefetches keep loads in
-  /// flight.
-  HEADRACE_HD void walk(Table::Offsets at, int count, bool& overreach) const {
-    constexpr int lead = 4;
-    auto ahead = at;
-    HEADRACE_NO_UNROLL
-    for (int i = -lead; i < count; ++i) {
-      if (i + lead < count) table_.prefetch(ahead);
-      table_.advance(ahead, 0, 1);
-      if (i < 0) continue;
-      table_.compute(at, overreach);
-      table_.advance(at, 0, 1);
-    }
-  }
-
-  Table table_;
-  std::int64_t length_;
-  std::int64_t width_;
-  std::int64_t rows_;
-  int lane_bits_ = 0;
-  unsigned tiles_per_row_;
-};
-
-template <class Table>
-struct ColumnOfThread {
-  HEADRACE_HD void operator()(std::int64_t thread) const {
-    if (!columns.compute(thread)) reporter.report(0, true);
-  }
-
-  Columns<Table> columns;
-  ErrorReporter<bool> reporter;
-};
-
-template <class Table>
-void stencil_in_columns(const Executor& executor, const Table& shared, int along,
-                        const ErrorReporter<bool>& reporter) {
-  for_each_column(executor, shared.shape, along, [&](const Index& start, std::int64_t count) {
-    const Table table = shared;
-    typename Table::Offsets at;
-    for (int axis = 0; axis < Table::rank; ++axis) table.advance(at, axis, start[axis]);
-    bool overreach = table.overreaches(at);
-    if (!overreach) {
-      for (; count > 0; --count, table.advance(at, along, 1)) table.compute(at, overreach);
-    }
-    if (overreach) reporter.report(0, true);
-  });
-}
-
-template <class Table>
-void stencil_on_cpu(const Executor& executor, const Table& shared,
-                    const ErrorReporter<bool>& reporter) {
-  if constexpr (Table::rank > 1) {
-    if (const std::optional<int> axis = column_axis(shared.shape))
-      return stencil_in_columns(executor, shared, *axis, reporter);
-  }
-  const Rows rows(shared.shape);
-  rows.for_each_stretch(executor, [&](std::int64_t row, std::int64_t x, std::int64_t end) {
-    // Stores cannot alias a local copy, so its pointers stay in registers and the loop vectorises.
-    const Table table = shared;
-    const Index start = rows.start(row);
-    typename Table::Offsets at;
-    for (int axis = 0; axis < Table::rank - 1; ++axis) table.advance(at, axis, start[axis]);
-    bool overreach = table.overreaches({at.in + x, at.out + x});
-    if (!overreach) {
-      for (; x < end; ++x) table.compute({at.in + x, at.out + x}, overreach);
-    }
-    if (overreach) reporter.report(0, true);
-  });
-}
+/// Returns the fields, and then the side arrays lined up with them by name and given their rank.
+/// @throws UsageError, naming the step, unless the fields have this rank and one shape, to which
+/// the side arrays broadcast.
+std::vector<AnyArray> fields_and_sides(const std::string& step, std::vector<AnyArray> fields,
+                                       const std::vector<AnyArray>& sides, int rank);
 
 inline namespace HEADRACE_COMPILER {
 
-/// Fills `part` of the output, around which the inputs hold their halos.
-template <class Function, int Rank, class Out, class... In>
+/// Fills the chunk's box of the outputs, around which the inputs hold their halos.
+template <class Kernel, int Rank, class Outs, std::size_t Fields, class... In>
 struct StencilKernel {
-  using Table = Stencil<Function, Rank, Out, std::index_sequence_for<In...>, In...>;
+  using Table = Stencil<typename Tables<Kernel>::Bound, Rank, Outs, Fields,
+                        std::index_sequence_for<In...>, In...>;
 
-  void operator()(const Executor& executor, std::span<const ConstBlock> inputs, const Block& output,
-                  const Box& part) const {
-    if (part.empty()) return;
-    const ErrorReporter<bool> reporter = overreach_reporter(executor, halo);
-    const Table table = Table::of(function, halo, inputs, output, part, executor);
+  void operator()(Chunk& chunk, std::span<const ConstBlock> inputs,
+                  std::span<const Block> outputs) const {
+    const Executor& executor = chunk.executor();
+    const ErrorReporter<bool> reporter = overreach_reporter(executor, margins);
+    const Table table = Table::of(Tables<Kernel>::bind(kernel, inputs), margins, inputs, outputs,
+                                  chunk.box(), executor, chunk.step());
 #ifdef __CUDACC__
     if (executor.on_gpu()) {
       const Columns columns(table);
@@ -275,9 +250,15 @@ struct StencilKernel {
     stencil_on_cpu(executor, table, reporter);
   }
 
-  Function function;
-  Index halo;
+  Kernel kernel;
+  Margins margins;
 };
 
 }  // namespace HEADRACE_COMPILER
 }  // namespace headrace::detail
+
+// C++20 takes only a literal as the message of a static_assert.
+#define HEADRACE_TAKES_WINDOWS                                                                     \
+  "a stencil's function takes a Window<T, Rank> of each field and then of each side array, after " \
+  "a "                                                                                             \
+  "Point<Rank> if it wants one, and its operator() is const"

@@ -73,8 +73,9 @@ fs::path JournalFolder::of_sink(std::size_t sink) const {
   return path_ / fmt::format("sink-{}", sink);
 }
 
-fs::path JournalFolder::of_state(std::size_t iteration, std::int64_t steps) const {
-  return path_ / fmt::format("state-{}-{}", iteration, steps);
+fs::path JournalFolder::of_state(std::size_t iteration, std::int64_t steps, int field) const {
+  return path_ /
+         fmt::format("state-{}-{}{}", iteration, steps, field > 0 ? fmt::format("-{}", field) : "");
 }
 
 std::vector<std::string> JournalFolder::sinks_files() const {
@@ -119,8 +120,10 @@ void JournalFolder::save(const Record& record) const {
 
 void JournalFolder::tidy(const Record& record) const {
   std::set<fs::path> needed{path_ / lock_name, path_ / record_name};
-  for (std::size_t i = 0; i < record.iterations.size(); ++i)
-    needed.insert(of_state(i, record.iterations[i].saved));
+  for (std::size_t i = 0; i < record.iterations.size(); ++i) {
+    for (int field = 0; fs::exists(of_state(i, record.iterations[i].saved, field)); ++field)
+      needed.insert(of_state(i, record.iterations[i].saved, field));
+  }
   for (std::size_t i = 0; record.results && i < record.results->checkpoints.size(); ++i)
     needed.insert(of_sink(i));
   for (const fs::path& entry : entries_of(path_)) {

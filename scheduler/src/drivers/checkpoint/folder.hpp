@@ -27,7 +27,8 @@ class JournalFolder {
   ~JournalFolder();
 
   [[nodiscard]] std::filesystem::path of_sink(std::size_t sink) const;
-  [[nodiscard]] std::filesystem::path of_state(std::size_t iteration, std::int64_t steps) const;
+  [[nodiscard]] std::filesystem::path of_state(std::size_t iteration, std::int64_t steps,
+                                               int field = 0) const;
 
   /// Lists all that the sinks keep, for a record. Their names then last through a crash.
   [[nodiscard]] std::vector<std::string> sinks_files() const;

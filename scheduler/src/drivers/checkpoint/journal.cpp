@@ -7,7 +7,7 @@
 
 #include "kernel_identity.hpp"
 #include "migration.hpp"
-#include "planning/iteration_plan.hpp"
+#include "planning/iteration/iteration_plan.hpp"
 #include "storage/store_endpoints.hpp"
 
 namespace headrace::detail {
@@ -99,18 +99,18 @@ void Journal::rewrite_targets(const std::vector<const Node*>& iterations) {
     Node copy = *node;
     copy.owner = 1 + static_cast<int>(std::ranges::find(nodes, node.get()) - nodes.begin());
     copy.inputs = std::move(inputs);
-    if (!node->iteration()) return std::make_shared<const Node>(std::move(copy));
+    if (!node->iteration()) return std::vector{std::make_shared<const Node>(std::move(copy))};
     const std::size_t number = std::ranges::find(iterations, node.get()) - iterations.begin();
-    NodePtr rest = rest_of(std::move(copy), number);
-    replaced_.push_back(rest);
-    if (rest->iteration()) numbers_[rest.get()] = number;
+    std::vector<NodePtr> rest = rest_of(std::move(copy), number);
+    replaced_.push_back(rest[0]);
+    if (rest[0]->iteration()) numbers_[rest[0].get()] = number;
     return rest;
   };
   Replacements replacements;
   for (Target& target : targets_) target.node = rewritten(target.node, replacements, lower);
 }
 
-NodePtr Journal::rest_of(Node iterated, std::size_t number) const {
+std::vector<NodePtr> Journal::rest_of(Node iterated, std::size_t number) const {
   const auto& [saved, settled] = earlier_.iterations[number];
   Iteration rest = *iterated.iteration();
   if (settled.value_or(saved) > rest.steps || settled == 0) refuse("its journal is damaged");
@@ -119,18 +119,20 @@ NodePtr Journal::rest_of(Node iterated, std::size_t number) const {
     rest.steps = *settled;
     rest.test.reset();
   }
-  if (saved > 0) {
-    Descriptor file(folder_->of_state(number, saved), O_RDWR);
-    if (file.status().st_size != size_of(iterated.shape, iterated.dtype))
+  for (int field = 0; field < rest.fields && saved > 0; ++field) {
+    const std::shared_ptr<Store> state = checkpoint_of(iterated, field);
+    const std::filesystem::path path = folder_->of_state(number, saved, field);
+    if (!exists(path) || std::cmp_not_equal(file_size(path), state->bytes()))
       refuse("its saved state is damaged");
-    const std::shared_ptr<Store> state = snapshot_of(iterated);
-    state->open_in(std::move(file));
-    iterated.inputs[0] = array_in(state).node();
-    if (rest.steps == saved) return iterated.inputs[0];
-    if (rest.steps != Iteration::endless) rest.steps -= saved;
+    state->open_in(Descriptor(path, O_RDWR));
+    iterated.inputs[field] = array_in(state).node();
   }
+  if (saved > 0 && rest.steps == saved)
+    return {iterated.inputs.begin(), iterated.inputs.begin() + rest.fields};
+  if (rest.steps != Iteration::endless) rest.steps -= saved;
+  rest.first_step = saved;
   iterated.operation = std::move(rest);
-  return std::make_shared<const Node>(std::move(iterated));
+  return {std::make_shared<const Node>(std::move(iterated))};
 }
 
 void Journal::adopt(const JobPlan& plan) {
@@ -220,17 +222,25 @@ void Journal::save_results(const Ledgers& ledgers,
 }
 
 void Journal::save_state(const Node& iterated, std::int64_t steps,
-                         const std::function<void(Descriptor)>& fill) {
+                         const std::function<void(std::vector<Descriptor>)>& fill) {
   const std::size_t number = numbers_.at(&iterated);
   steps += earlier_.iterations[number].saved;
   in_folder([&] {
-    const std::filesystem::path path = folder_->of_state(number, steps);
-    const Descriptor file(path, O_RDWR | O_CREAT);
-    fill(Descriptor(path, O_RDWR));
-    file.sync(stop_);
+    const int fields = iterated.iteration()->fields;
+    const auto open_all = [&] {
+      std::vector<Descriptor> files;
+      files.reserve(fields);
+      for (int field = 0; field < fields; ++field)
+        files.emplace_back(folder_->of_state(number, steps, field), O_RDWR | O_CREAT);
+      return files;
+    };
+    const std::vector<Descriptor> files = open_all();
+    fill(open_all());
+    for (const Descriptor& file : files) file.sync(stop_);
     const std::int64_t before = std::exchange(record_.iterations[number].saved, steps);
     folder_->save(record_);
-    if (before != steps) std::filesystem::remove(folder_->of_state(number, before));
+    for (int field = 0; field < fields && before != steps; ++field)
+      std::filesystem::remove(folder_->of_state(number, before, field));
   });
 }
 

@@ -53,7 +53,7 @@ class Journal {
 
   [[nodiscard]] bool follows(const Node& iterated) const { return numbers_.contains(&iterated); }
   void save_state(const Node& iterated, std::int64_t steps,
-                  const std::function<void(Descriptor file)>& fill);
+                  const std::function<void(std::vector<Descriptor> fields)>& fill);
   void note_settled(const Node& iterated, std::int64_t steps);
 
   /// Adds to a report what was taken over from earlier runs.
@@ -68,7 +68,7 @@ class Journal {
 
   /// Numbers the steps in passes, and has each iteration start from its saved state.
   void rewrite_targets(const std::vector<const Node*>& iterations);
-  [[nodiscard]] NodePtr rest_of(Node iterated, std::size_t number) const;
+  [[nodiscard]] std::vector<NodePtr> rest_of(Node iterated, std::size_t number) const;
 
   /// Says whether a plan has made the first run's choices.
   [[nodiscard]] bool keeps_to_choices(const JobPlan& plan) const;

@@ -49,10 +49,11 @@ class Checkpointer final : public RunObserver {
 
   void pause(const RunContext& run, const IterationState& state, std::int64_t steps) override {
     const Clock::time_point began = Clock::now();
-    journal_.save_state(*state.iterated, steps, [&](Descriptor file) {
-      state.snapshot->open_in(std::move(file));
+    journal_.save_state(*state.iterated, steps, [&](std::vector<Descriptor> files) {
+      for (std::size_t field = 0; field < files.size(); ++field)
+        state.checkpoints[field]->open_in(std::move(files[field]));
       run_unreported(run, state.save.value());
-      state.snapshot->close();
+      for (const auto& checkpoint : state.checkpoints) checkpoint->close();
       throw_if_stopped(run.failure.token());
     });
     // The steps wait for a save, so saving is held to a fifth of the time.

@@ -2,8 +2,6 @@
 
 #include <future>
 
-#include <headrace/units.hpp>
-
 #include "failure.hpp"
 
 namespace headrace::detail {
@@ -16,8 +14,8 @@ constexpr std::size_t decoding_stream_count = 4;
 }  // namespace
 
 DeviceContext::DeviceContext(std::shared_ptr<Device> opened, int place,
-                             std::shared_ptr<Meter> meter)
-    : device(std::move(opened)), number(place), meter_(std::move(meter)) {
+                             std::shared_ptr<DeviceMemory> memory)
+    : device(std::move(opened)), number(place), memory_(std::move(memory)) {
   bind();
   locate_errors<DeviceError>([&] { return info().name; }, [&] { make_streams(); });
 }
@@ -56,31 +54,24 @@ Stream& DeviceContext::next_decoding_stream() {
 std::byte* DeviceContext::workspace(std::int64_t bytes) {
   if (bytes > workspace_bytes_) {
     free_workspace();
-    workspace_ = device->allocate(bytes);
+    workspace_ = memory_->allocate(bytes);
     workspace_bytes_ = bytes;
   }
-  if (charge_.use_count() == 0) charge_ = meter_->charge(workspace_bytes_);
   return workspace_.get();
 }
 
 void DeviceContext::free_workspace() {
   workspace_.reset();
   workspace_bytes_ = 0;
-  charge_.reset();
-}
-
-void DeviceContext::shelve_workspace() {
-  if (workspace_bytes_ > 64 * MiB) free_workspace();
-  charge_.reset();
 }
 
 DeviceContexts open_device_contexts(const Devices& devices,
-                                    const std::vector<std::shared_ptr<Meter>>& meters) {
+                                    const std::vector<std::shared_ptr<DeviceMemory>>& memories) {
   std::vector<std::future<DeviceContext>> opening;
   opening.reserve(devices.size());
   for (int i = 0; i < std::ssize(devices); ++i) {
-    opening.push_back(
-        std::async(std::launch::async, [&, i] { return DeviceContext(devices[i], i, meters[i]); }));
+    opening.push_back(std::async(std::launch::async,
+                                 [&, i] { return DeviceContext(devices[i], i, memories[i]); }));
   }
   DeviceContexts device_contexts;
   for (std::future<DeviceContext>& device_context : opening)

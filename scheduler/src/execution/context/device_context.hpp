@@ -7,7 +7,8 @@
 #include <headrace/detail/device.hpp>
 
 #include "error_log.hpp"
-#include "storage/meter.hpp"
+#include "standing_thread.hpp"
+#include "storage/device_memory.hpp"
 
 namespace headrace::detail {
 
@@ -15,7 +16,7 @@ namespace headrace::detail {
 class DeviceContext {
  public:
   /// Gives the calling thread to the device, as `bind` does.
-  DeviceContext(std::shared_ptr<Device> opened, int place, std::shared_ptr<Meter> meter);
+  DeviceContext(std::shared_ptr<Device> opened, int place, std::shared_ptr<DeviceMemory> memory);
 
   [[nodiscard]] const DeviceInfo& info() const { return device->info(); }
 
@@ -35,10 +36,6 @@ class DeviceContext {
   std::byte* workspace(std::int64_t bytes);
   void free_workspace();
 
-  /// Frees the workspace, unless it is small. Then the next job may use it, or must free it before
-  /// it opens a store: the meter does not count it meanwhile.
-  void shelve_workspace();
-
   std::shared_ptr<Device> device;
   int number;  ///< Its place in the runtime.
   /// It comes before the streams, since launches on those hold its error slots.
@@ -46,6 +43,8 @@ class DeviceContext {
   std::unique_ptr<Stream> upload;
   std::unique_ptr<Stream> download;  ///< It also carries what is sent to other devices.
   std::unique_ptr<Stream> compute;
+  std::unique_ptr<ThreadKeeper> threads =
+      std::make_unique<ThreadKeeper>();  ///< They are bound to it.
 
  private:
   void make_streams();
@@ -53,8 +52,7 @@ class DeviceContext {
   std::unique_ptr<Stream> second_upload_;
   std::vector<std::unique_ptr<Stream>> decoding_streams_;
   std::size_t decodings_ = 0;
-  std::shared_ptr<Meter> meter_;
-  Meter::Charge charge_;
+  std::shared_ptr<DeviceMemory> memory_;
   Allocation workspace_;
   std::int64_t workspace_bytes_ = 0;
 };
@@ -63,6 +61,6 @@ using DeviceContexts = std::vector<DeviceContext>;
 
 /// Creates the devices' contexts side by side.
 DeviceContexts open_device_contexts(const Devices& devices,
-                                    const std::vector<std::shared_ptr<Meter>>& meters);
+                                    const std::vector<std::shared_ptr<DeviceMemory>>& memories);
 
 }  // namespace headrace::detail

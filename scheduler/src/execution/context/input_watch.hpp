@@ -11,13 +11,15 @@
 
 namespace headrace::detail {
 
-/// Notices a source of a job that changes under it.
+/// Tells the sources of a job that its run begins, and notices one that changes under it.
 class InputWatch {
  public:
   explicit InputWatch(const std::vector<Target>& targets) {
     for (const Node* node : nodes_of(targets)) {
       if (node->source()) sources_.insert(node->source().get());
     }
+    for (const Source* source : sources_)
+      locate_errors<IoError>([&] { return source->name(); }, [&] { source->begin(); });
   }
 
   /// @throws IoError

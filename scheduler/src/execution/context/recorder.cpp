@@ -71,7 +71,8 @@ void Recorder::add_exchange(std::int64_t bytes) {
 void Recorder::add_chunk(int device, double bytes) {
   const std::scoped_lock lock(progress_mutex_);
   ++report_.devices[device].chunks;
-  progress_.chunks_done = ++report_.chunks;
+  ++report_.chunks;
+  ++progress_.chunks_done;
   announce(bytes);
 }
 
@@ -83,6 +84,19 @@ void Recorder::add_progress(double bytes) {
 void Recorder::announce(double bytes) {
   progress_.bytes_done = std::llround(bytes_done_ += bytes);
   if (options_.on_progress) options_.on_progress(progress_);
+}
+
+void Recorder::add_nested(Report nested) {
+  for (std::string& warning : std::exchange(nested.warnings, {})) {
+    if (std::ranges::count(report_.warnings, warning) == 0) warn(std::move(warning));
+  }
+  for (const auto& [from, to, route, bytes] : std::exchange(nested.exchanges, {})) {
+    add_exchange(from, to, route, bytes);
+    nested.exchange_bytes -= bytes;
+  }
+  nested.seconds = 0;
+  nested.pass_timings.clear();
+  report_ += nested;
 }
 
 Report Recorder::finish() && {

@@ -49,6 +49,12 @@ class Recorder {
   void add_chunk(int device, double bytes);
   void add_progress(double bytes);
 
+  /// Adds what a nested job has done. Its time is part of this run's, and its passes of no plan.
+  void add_nested(Report nested);
+
+  [[nodiscard]] Clock::time_point start() const { return start_; }
+  [[nodiscard]] bool traces() const { return options_.trace; }
+
   Report finish() &&;
 
  private:

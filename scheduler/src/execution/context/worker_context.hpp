@@ -30,6 +30,7 @@ struct RunContext {
   Failure& failure;
   InputWatch& inputs;
   Overlap overlap;
+  std::int64_t sinks_bytes = 0;  ///< What the sinks of the job's results hold of the host budget.
 };
 
 /// One device's part in a task.
@@ -58,6 +59,11 @@ struct WorkerContext {
         [&] { return unit + (" " + std::to_string(number)) + " on " + device_context.info().name; },
         body);
   }
+
+  /// Calls a step's kernel, and says in what it throws which step that was.
+  /// @param state serves unless the step has a KeptState.
+  void call(const Node& step, Call call, StepState& state,
+            const std::function<void(Chunk&)>& kernel) const;
 
   const RunContext& run;
   DeviceContext& device_context;

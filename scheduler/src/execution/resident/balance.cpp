@@ -42,9 +42,11 @@ std::optional<Split> rebalanced(const Split& split, const std::vector<Split::Can
     return other && cost_of(*other) < (1 - least_saving) * seconds;
   };
 
-  auto shared = Split::among(split.shape, split.axis, split.halo, measured);
+  auto shared =
+      Split::among(split.shape, Box::whole(split.shape), split.axis, split.halo, measured);
   if (beats(shared, std::ranges::max(pace.kernels))) return shared;
-  auto alone = Split::among(split.shape, split.axis, split.halo, {fastest});
+  auto alone =
+      Split::among(split.shape, Box::whole(split.shape), split.axis, split.halo, {fastest});
   return beats(alone, pace.whole) ? alone : std::nullopt;
 }
 

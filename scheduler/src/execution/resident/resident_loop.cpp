@@ -1,6 +1,5 @@
 #include "resident_loop.hpp"
 
-#include <array>
 #include <barrier>
 #include <limits>
 
@@ -20,86 +19,96 @@ std::vector<int> devices_of(const Split& split) {
 
 }  // namespace
 
-std::int64_t ResidentLoop::advance(std::int64_t steps, Clock::time_point deadline) {
-  std::int64_t taken = 0;
-  while (taken < steps && !run_.failure && (taken == 0 || Clock::now() < deadline)) {
-    if (pace_ && since_judged_ >= patience_) {
-      patience_ = 2 * std::exchange(since_judged_, {});
-      const std::int64_t left = stores_.iterated->iteration()->steps - steps_taken_;
-      const Split& split = stores_.current->site().split;
-      if (const auto better = rebalanced(split, stores_.candidates, *pace_, left)) move_to(*better);
-      pace_.reset();
-    }
-    taken += advance_on_one_split(steps - taken, deadline);
-  }
-  return taken;
+void ResidentLoop::rebalance_if_due() {
+  if (!pace_ || since_judged_ < patience_) return;
+  patience_ = 2 * std::exchange(since_judged_, {});
+  const std::int64_t left = stores_.iteration().steps - stores_.counter->taken;
+  if (const auto better = rebalanced(stores_.split(), stores_.candidates, *pace_, left))
+    move_to(*better);
+  pace_.reset();
 }
 
-std::int64_t ResidentLoop::advance_on_one_split(std::int64_t steps, Clock::time_point deadline) {
-  const std::vector<int> devices = devices_of(stores_.current->site().split);
+void ResidentLoop::advance(std::int64_t steps, Clock::time_point deadline) {
+  if (run_.failure) return;
+  const std::vector<int> devices = devices_of(stores_.split());
   const auto slabs = static_cast<int>(devices.size());
-  const std::array generations{stores_.current.get(), stores_.spare.get()};
-  const auto state_bytes =
-      static_cast<double>(size_of(stores_.current->shape(), stores_.current->dtype()));
+  const std::vector<Substep>& substeps = stores_.iteration().substeps;
   const bool may_move = slabs > 1 && !stores_.candidates.empty();
   const auto began = Clock::now();
+  const auto attempt = [&](const auto& work) noexcept {
+    if (!run_.failure) run_.failure.guard(work);
+  };
 
-  // The last thread to end a step decides for all whether there is another.
-  std::int64_t taken = 0;
+  // Only the barriers change these, on the last thread to arrive, which decides for all.
+  const RankExchange ranks(run_, stores_);
+  Generations generations(stores_);
+  std::vector<const Store*> delivered;
+  std::int64_t& taken = stores_.counter->taken;
+  const std::int64_t first = taken;
+  std::size_t substep = 0;
   bool goes_on = true;
   Clock::time_point last_ended;
   auto fastest = Clock::duration::max();
-  std::barrier step_ended(slabs, [&]() noexcept {
+
+  const auto deliver_and_begin = [&](bool delivers) {
+    delivered = generations.written;
+    if (delivers) ranks.send_and_receive(delivered);
+    generations.begin(substeps[substep]);
+  };
+  const auto end_step = [&] {
     const auto now = Clock::now();
-    if (++taken > 1) fastest = std::min(fastest, now - last_ended);
+    if (++taken > first + 1) fastest = std::min(fastest, now - last_ended);
     last_ended = now;
-    if (!run_.failure) {
-      run_.failure.guard([&] {
-        run_.inputs.glance();
-        run_.recorder.add_progress(state_bytes);
-      });
-    }
-    const bool due = may_move && taken > 2 && since_judged_ + (now - began) >= patience_;
-    goes_on = taken < steps && !due && now < deadline && !run_.failure;
+    run_.inputs.glance();
+    run_.recorder.add_progress(stores_.bytes());
+    const bool due = may_move && taken > first + 2 && since_judged_ + (now - began) >= patience_;
+    goes_on = taken < first + steps && !due && now < deadline;
+  };
+  std::barrier introduced(slabs,
+                          [&]() noexcept { attempt([&] { deliver_and_begin(!introduced_); }); });
+  std::barrier substep_ended(slabs, [&]() noexcept {
+    attempt([&] {
+      generations.end(substeps[substep]);
+      substep = (substep + 1) % substeps.size();
+      deliver_and_begin(true);
+      if (substep == 0) end_step();
+    });
+    goes_on = goes_on && !run_.failure;
   });
-  std::barrier introduced(slabs);
 
   std::vector<Clock::duration> kernels(slabs);
   run_.on_each(devices, [&](int worker_index) {
     // A thread that has failed still meets the others.
+    StepState state;
     std::optional<Slab> slab;
-    const auto attempt = [&](const auto& work) {
-      if (!run_.failure) run_.failure.guard(work);
-    };
     attempt([&] {
       slab.emplace(WorkerContext{run_, run_.device_contexts[devices[worker_index]], slabs, "step"},
-                   stores_, worker_index);
+                   stores_, ranks, worker_index, state);
+      if (!introduced_) slab->introduce(taken, generations);
     });
-    if (!introduced_) {
-      attempt([&] { slab->introduce(steps_taken_); });
-      introduced.arrive_and_wait();
-    }
+    introduced.arrive_and_wait();
+    if (!introduced_) attempt([&] { slab->receive(taken, delivered); });
     while (goes_on) {
-      attempt([&] {
-        slab->take_step(steps_taken_ + taken + 1, *generations[taken % 2],
-                        *generations[1 - taken % 2]);
-      });
-      step_ended.arrive_and_wait();
+      attempt([&] { slab->take_substep(taken, substep, generations); });
+      substep_ended.arrive_and_wait();
+      attempt([&] { slab->receive(taken, delivered); });
     }
     attempt([&] {
       slab->settle();
       kernels[worker_index] = slab->fastest_step();
     });
   });
+  if (run_.failure) return;
 
   const Clock::duration elapsed = Clock::now() - began;
   // A single step that warmed up says nothing.
-  if (std::exchange(introduced_, true) || taken > 1)
+  if (std::exchange(introduced_, true) || taken > first + 1)
     add_to_pace(kernels, std::min(fastest, elapsed));
   since_judged_ += elapsed;
-  steps_taken_ += taken;
-  if (taken % 2 == 1) stores_.current->swap(*stores_.spare);
-  return taken;
+  for (std::size_t field = 0; field < stores_.fields.size(); ++field) {
+    const auto& [current, spare] = stores_.fields[field];
+    if (generations.current[field] != current.get()) current->swap(*spare);
+  }
 }
 
 void ResidentLoop::add_to_pace(const std::vector<Clock::duration>& kernels, Clock::duration whole) {
@@ -111,15 +120,19 @@ void ResidentLoop::add_to_pace(const std::vector<Clock::duration>& kernels, Cloc
   pace_->whole = std::min(pace_->whole, seconds_in(whole));
 }
 
-/// The spare generation holds nothing between steps, so the move takes place in its room.
+/// The spare stores hold nothing between steps, so the move takes place in their room.
 void ResidentLoop::move_to(const Split& split) {
   for (DeviceContext& device_context : run_.device_contexts) device_context.free_workspace();
-  stores_.spare->close();
-  move(*stores_.current, split);
-  for (const auto& side : stores_.sides) move(*side, split);
-  Store spare = stores_.spare->resplit(split);
-  spare.open(run_.resources);
-  stores_.spare->swap(spare);
+  for (const IterationState::Field& field : stores_.fields) field.spare->close();
+  for (const IterationState::Field& field : stores_.fields) move(*field.current, split);
+  for (const auto& [store, whole] : stores_.sides) {
+    if (!whole) move(*store, split);
+  }
+  for (const IterationState::Field& field : stores_.fields) {
+    Store spare = field.spare->resplit(split);
+    spare.open(run_.resources);
+    field.spare->swap(spare);
+  }
   introduced_ = false;
 }
 
@@ -131,12 +144,12 @@ void ResidentLoop::move(Store& store, const Split& split) const {
     const Store::Part& to = moved.parts()[worker_index];
     const WorkerContext context{run_, run_.device_contexts[to.number],
                                 static_cast<int>(devices.size()), "step"};
-    context.during(steps_taken_, [&] {
+    context.during(stores_.counter->taken, [&] {
       std::list<Transfer> transfers;
       for (const Store::Part& from : store.parts()) {
         const Box shared = intersection(to.box, from.box);
         if (shared.empty()) continue;
-        transfers.emplace_back(context, steps_taken_, Placed{to.number, to.block},
+        transfers.emplace_back(context, stores_.counter->taken, Placed{to.number, to.block},
                                Placed{from.number, from.block}, shared);
       }
       finish_all(transfers);

@@ -21,8 +21,15 @@ const Node* fold_behind(const Node& array) {
   return kernel && kernel->carry && kernel->carry->folds ? &step : nullptr;
 }
 
+Shape shape_tiled_for(const Node& step) {
+  const Carry carry = step.kernel()->carry.value_or(Carry{});
+  Shape shape = step.shape;
+  if (carry.folds) shape[carry.axis] = carry.extent.value_or(0);
+  return shape;
+}
+
 void add_runs(PassGraph& graph, const Node& step, const Carry& carry) {
-  const Shape& tiled = carry.folds ? step.inputs[0]->shape : step.shape;
+  const Shape tiled = shape_tiled_for(step);
   const CarriedRuns runs{carry.axis, tiled[carry.axis], carry.folds ? step.shape[carry.axis] : 1,
                          carry.folds};
   if (tiled != graph.shape || graph.runs.value_or(runs) != runs)
@@ -47,7 +54,8 @@ int add_vertex(PassGraph& graph, const Node& node) {
     vertex.held = if_on_devices(store);
     if (store && !store->site().shares.empty()) vertex.shared = store;
   } else if (std::holds_alternative<Placeholder>(node.operation)) {
-    throw UsageError(node.name + " can be used only within the test that it was given to");
+    throw UsageError(node.name +
+                     " can be used only within the test or the job that it was given to");
   }
   if (const Kernel* kernel = node.kernel(); kernel && kernel->carry)
     add_runs(graph, node, *kernel->carry);
@@ -88,6 +96,12 @@ double PassGraph::fraction() const {
                         : static_cast<double>(region.size()) / static_cast<double>(shape.product());
 }
 
+int PassGraph::home_of(const Box& chunk) const {
+  HEADRACE_ASSERT(homes.has_value());
+  const auto holds = [&](const Split::Slab& slab) { return slab.box.contains(chunk); };
+  return std::ranges::find_if(homes->slabs, holds)->device;
+}
+
 bool PassGraph::touches_held() const {
   const auto is_held = [](const auto& end) { return end.held != nullptr; };
   return std::ranges::any_of(vertices, is_held) || std::ranges::any_of(outputs, is_held);
@@ -116,7 +130,7 @@ std::vector<PassGraph> graphs_of(const std::vector<Target>& targets) {
   for (const Target& target : targets) {
     const NodePtr& node = target.node;
     const Node* fold = fold_behind(*node);
-    const Shape& shape = fold ? fold->inputs[0]->shape : node->shape;
+    const Shape shape = fold ? shape_tiled_for(*fold) : node->shape;
     auto graph = std::ranges::find(graphs, shape, &PassGraph::shape);
     if (graph == graphs.end()) graph = graphs.insert(graph, {shape, {}, {}});
     graph->outputs.push_back({add_vertex(*graph, *node), target, endpoint_of(target),

@@ -10,6 +10,7 @@
 #include "carried_runs.hpp"
 #include "graph/traversal.hpp"
 #include "storage/endpoint.hpp"
+#include "storage/split.hpp"
 
 namespace headrace::detail {
 
@@ -43,7 +44,7 @@ struct PassGraph {
     const Store* held = nullptr;  ///< The sink's store, if that lies on devices.
   };
 
-  Shape shape;  ///< What the chunks tile. It is the targets' shape, or that of a fold's inputs.
+  Shape shape;  ///< What the chunks tile. It is the targets' shape, or what a fold runs over.
   std::vector<Vertex> vertices;  ///< Each comes after its inputs.
   std::vector<Output> outputs;
 
@@ -52,6 +53,11 @@ struct PassGraph {
   std::vector<Box> shares{};  ///< By rank, if several share the pass.
   const FeedSource* feed = nullptr;
   std::optional<CarriedRuns> runs{};  ///< It is set if any kernel carries a state.
+  /// If it is set, each chunk lies within one of these slabs, and only that slab's device takes it.
+  std::optional<Split> homes{};
+
+  /// Returns the device that takes a chunk, if there are `homes`.
+  [[nodiscard]] int home_of(const Box& chunk) const;
 
   /// The region's part of the targets.
   [[nodiscard]] double fraction() const;

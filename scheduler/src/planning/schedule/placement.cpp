@@ -71,7 +71,7 @@ void place_buffers(Schedule& schedule) {
   for (std::size_t i = 0; i < schedule.buffers.size(); ++i) {
     Schedule::Buffer& buffer = schedule.buffers[i];
     const std::int64_t bytes = round_up(size_of(buffer.box.shape, buffer.dtype), device_alignment);
-    if (bytes == 0) continue;
+    if (bytes == 0 || buffer.store) continue;
     if (buffer.area == Area::work) {
       buffer.offset = work.place(bytes, lifetimes[i]);
       footprint.work = std::max(footprint.work, buffer.offset + bytes);

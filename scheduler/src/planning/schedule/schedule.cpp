@@ -6,6 +6,7 @@
 
 #include "cover.hpp"
 #include "placement.hpp"
+#include "storage/store.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -35,6 +36,7 @@ class Builder {
       schedule_.writes.push_back(stored(output.vertex));
     for (int output = 0; output < std::ssize(graph_.outputs); ++output) encode(output);
     schedule_.has_results = !graph_.runs || !graph_.runs->folds || graph_.runs->ends_with(tiled_);
+    if (graph_.homes) use_stores_in_place(graph_.home_of(box_));
     place_buffers(schedule_);
     return std::move(schedule_);
   }
@@ -58,17 +60,40 @@ class Builder {
     return graph_.vertices[vertex].value;
   }
 
-  /// Makes sure that a tile of the vertex's producer contains `box`. Tiles join when that adds no
-  /// work.
-  void demand(int wanted, Box box) {
-    const int vertex = value_of(wanted).vertex;
-    const Node& node = node_of(vertex);
+  static Box in_granules(const Node& node, Box box) {
     const Shape granule = node.kernel() ? node.kernel()->granule : Shape{};
     for (int axis = 0; axis < granule.rank(); ++axis) {
       const std::int64_t unit = granule[axis];
       box.set(axis, box.origin[axis] / unit * unit,
               std::min(round_up(box.end(axis), unit), node.shape[axis]));
     }
+    return box;
+  }
+
+  /// A reduction gives a row for the chunk, and a list as many as there are elements, after its
+  /// count.
+  [[nodiscard]] Box result_box(const Node& node, const Box& computed) const {
+    if (node.lists())
+      return {{-1, 0}, {1 + computed.size(), node.partial_bytes() / size_of(node.dtype)}};
+    return node.partial_bytes() > 0 ? Box{{chunk_, 0}, {1, node.partial_bytes()}} : computed;
+  }
+
+  void use_stores_in_place(int device) {
+    const auto use = [&](const Store* store, int number) {
+      Schedule::Buffer& buffer = schedule_.buffers[number];
+      if (store && store->lies_in_place(device, buffer.box)) buffer.store = store;
+    };
+    for (const Schedule::Load& load : schedule_.loads)
+      use(graph_.vertices[load.vertex].held, load.buffer);
+    for (std::size_t i = 0; i < graph_.outputs.size(); ++i)
+      use(graph_.outputs[i].held, schedule_.writes[i]);
+  }
+
+  /// Makes sure that a tile of the vertex's producer contains `box`. Tiles join when that adds no
+  /// work.
+  void demand(int wanted, Box box) {
+    const int vertex = value_of(wanted).vertex;
+    box = in_granules(node_of(vertex), box);
     // A device decodes whole storage chunks. What this chunk has no use for, the next may.
     if (const Endpoint& source = graph_.vertices[vertex].endpoint; source.coded_on_device)
       box = source.covering(box);
@@ -88,16 +113,19 @@ class Builder {
     const Node& node = node_of(vertex);
     if (!node.kernel()) return;
     const std::optional<Carry>& carry = node.kernel()->carry;
-    if (carry && (tile.box != box_ || carry->folds != graph_.runs.value_or(CarriedRuns{}).folds))
+    const bool folds = carry && carry->folds;
+    if (carry && (tile.box != (folds ? in_granules(node, box_) : box_) ||
+                  folds != graph_.runs.value_or(CarriedRuns{}).folds))
       throw CannotCarry(node.name, "the steps after it need more than their own chunk of it");
+    Box computed = tile.box;
+    if (folds) computed.set(carry->axis, tiled_.origin[carry->axis], tiled_.end(carry->axis));
     for (const int input : graph_.vertices[vertex].inputs) {
       const Shape& shape = node_of(input).shape;
-      const Box box = carry && carry->folds
-                          ? tiled_
-                          : node.kernel()->input_box(tile.box, static_cast<int>(tile.needs.size()));
+      const Box box = node.kernel()->input_box(computed, static_cast<int>(tile.needs.size()));
       if (box.rank() != shape.rank() || box.origin.rank() != shape.rank()) {
-        throw UsageError(fmt::format("{}: input_box gave a box of {} axes for an array of {}",
-                                     node.name, box.rank(), shape.rank()));
+        throw UsageError(
+            fmt::format("{}: input_box gave a box of {} axes for an array of {}, which is input {}",
+                        node.name, box.rank(), shape.rank(), tile.needs.size()));
       }
       tile.needs.push_back({box, cover(box, shape, node.kernel()->boundary)});
       for (const Patch& patch : tile.needs.back().patches) {
@@ -131,8 +159,7 @@ class Builder {
       return tile.box == box_ && std::ranges::any_of(graph_.outputs, is_it) ? Area::output
                                                                             : Area::work;
     };
-    const Box box =
-        node.partial_bytes() > 0 ? Box{{chunk_, 0}, {1, node.partial_bytes()}} : tile.box;
+    const Box box = result_box(node, tile.box);
     tile.buffer = add_buffer(area_of(0), node.dtype, box);
     int outputs = 1;
     for (const DType dtype : kernel.later_dtypes) add_buffer(area_of(outputs++), dtype, box);

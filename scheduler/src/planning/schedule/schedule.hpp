@@ -34,6 +34,8 @@ struct Schedule {
     DType dtype;
     Box box;
     std::int64_t offset = 0;
+    /// If it is set, the buffer is that store's own memory, and takes none of its area.
+    const Store* store = nullptr;
 
     [[nodiscard]] std::int64_t bytes() const { return box.size() * size_of(dtype); }
   };

@@ -13,14 +13,14 @@ Operand Operand::of(const ConstBlock& block, int output_rank) {
   return {block.data, strides, output_rank == 0 ? 0 : strides[output_rank - 1]};
 }
 
-void flatten(std::span<ConstBlock> inputs, Block& output) {
-  const std::int64_t size = output.box.size();
+void flatten(std::span<ConstBlock> inputs, std::span<Block> outputs) {
+  const std::int64_t size = outputs[0].box.size();
   const auto in_step = [&](const ConstBlock& in) {
     return in.box.size() == size || in.box.size() == 1;
   };
   if (!std::ranges::all_of(inputs, in_step)) return;
   for (ConstBlock& input : inputs) input.box = Box::whole({input.box.size()});
-  output.box = Box::whole({size});
+  for (Block& output : outputs) output.box = Box::whole({size});
 }
 
 }  // namespace headrace::toolkit
