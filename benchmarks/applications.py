@@ -55,7 +55,7 @@ class Applications:
             return
         rows = self.library.run("keyed/", VOLUME, "0")
         compare(rows["keyed/by_key"], rows["keyed/stats"], 0.8)
-        self._time_example("peaks", VOLUME, self._check_peaks, 0.9999)
+        self._time_example("peaks", VOLUME, self._check_peaks, 99.99)
         self._time_example("covariance", MATRIX, self._check_covariance)
 
     def loops(self) -> None:
@@ -79,7 +79,7 @@ class Applications:
         rates: dict[str, list[float]] = {name: [], "stats": []}
         for _ in range(self.command.repeat):
             self.command.remove_outputs()
-            line = [self.command.program.with_name(name), source, *map(str, words), destination]
+            line = [*map(str, (self.command.program.with_name(name), source, *words, destination))]
             report = subprocess.run(line, check=True, capture_output=True, text=True).stderr
             rates[name].append(float(re.findall(r"([\d.]+) GB/s", report)[0]))
             self.command.run("stats", source)

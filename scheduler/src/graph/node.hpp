@@ -41,6 +41,7 @@ struct Kernel {
   std::vector<DType> later_dtypes{};  ///< These are the types of the outputs after the first.
   MultiBlockKernel launch;
   std::int64_t steps = 0;        ///< It counts the steps of an iteration that one launch takes.
+  std::int64_t substeps = 1;     ///< Each of those has this many.
   std::optional<Carry> carry{};  ///< That of a fold has its extent.
   bool has_whole_axes = false;
 };

@@ -1,6 +1,8 @@
 #include "temporal_block.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include <headrace/detail/assembly.hpp>
 #include <headrace/toolkit/text.hpp>
@@ -91,19 +93,26 @@ class TemporalBlock {
     });
 
     FieldBuffers buffers(dtypes_);
+    const bool is_constant = has_constant_boundary();
+    std::vector<std::optional<DType>> padded_as(widths_.size());
     std::vector inputs(given.begin(), given.end());
     const std::int64_t last = launches_in(std::min(steps_, counter_->limit)) - 1;
     for (std::int64_t launch = 0; launch < last; ++launch) {
       const std::vector<int>& fields = substep_of(launch).fields;
+      const std::vector<int> taken = buffers.move(fields);
       std::vector<Block> written;
-      for (const int buffer : buffers.move(fields))
+      for (const int buffer : taken)
         written.push_back({memory[buffer], dtypes_[fields[written.size()]], block});
       const Box part = part_before(chunk.box(), last - launch);
       apply(chunk, launch, part, inputs, written);
       for (std::size_t i = 0; i < fields.size(); ++i) {
+        inputs[fields[i]] = written[i];
+        // The parts only shrink, so a constant boundary lasts. Its many small launches would take
+        // as long as the steps.
+        if (is_constant && std::exchange(padded_as[taken[i]], written[i].dtype) == written[i].dtype)
+          continue;
         pad(chunk.executor(), written[i], part, intersection(with_boundary(part), block),
             iteration_.boundary);
-        inputs[fields[i]] = written[i];
       }
     }
     finish(chunk, last, inputs, outputs);
@@ -120,6 +129,14 @@ class TemporalBlock {
 
   [[nodiscard]] bool wraps(int axis) const {
     return iteration_.boundary.along(axis) == Boundary::Mode::wrap;
+  }
+
+  [[nodiscard]] bool has_constant_boundary() const {
+    for (int axis = 0; axis < iterated_.shape.rank(); ++axis) {
+      if (iteration_.halo[axis] > 0 && iteration_.boundary.along(axis) != Boundary::Mode::constant)
+        return false;
+    }
+    return true;
   }
 
   /// Adds up the margins of the last launches of a block.
@@ -267,7 +284,8 @@ std::vector<NodePtr> temporal_block_of(const Node& iterated, std::vector<NodePtr
                 .later_dtypes = later_dtypes,
                 .launch = [block](Chunk& chunk, std::span<const ConstBlock> in,
                                   std::span<const Block> out) { (*block)(chunk, in, out); },
-                .steps = steps};
+                .steps = steps,
+                .substeps = std::ssize(iteration.substeps)};
   return outputs_of(std::make_shared<const Node>(Node{.name = name_of_steps(iterated, steps),
                                                       .shape = iterated.shape,
                                                       .dtype = iterated.dtype,

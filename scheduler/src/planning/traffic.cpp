@@ -23,6 +23,7 @@ constexpr double cost_per_write_run = 128 * KiB;
 constexpr double cost_per_memory_run = 512;
 constexpr double cost_per_gpu_byte = 0.05;
 constexpr double cost_per_cpu_byte = 0.5;
+constexpr double overlap_of_steps = 0.8;
 
 /// An array without storage chunks is stored as a single one.
 double runs_in(const Endpoint& end, const Box& box) {
@@ -62,21 +63,19 @@ double idleness(const Endpoint& end, const Box& box) {
   return std::max(1 + awaited / touched, end.threads / (2 * touched));
 }
 
-/// A buffer is written and read once. A temporal block's steps shrink from its input's size to its
-/// output's.
-double bytes_on_device(const PassGraph& graph, const Schedule& schedule) {
+/// A temporal block's launches shrink from its input's size to its output's.
+double bytes_stepped(const PassGraph& graph, const Schedule& schedule) {
   double bytes = 0;
-  for (const Schedule::Buffer& buffer : schedule.buffers)
-    bytes += static_cast<double>(buffer.bytes());
   for (const auto& operation : schedule.operations) {
     const auto* call = std::get_if<Schedule::Call>(&operation);
-    const std::int64_t steps = call ? graph.vertices[call->vertex].node->kernel()->steps : 0;
-    if (steps == 0) continue;
+    const Kernel* kernel = call ? graph.vertices[call->vertex].node->kernel() : nullptr;
+    if (!kernel || kernel->steps == 0) continue;
     std::int64_t ends = 0;
     for (int field = 0; field < call->outputs; ++field)
       ends += schedule.buffers[call->inputs[field]].bytes() +
               schedule.buffers[call->output + field].bytes();
-    bytes += static_cast<double>(steps - 1) * static_cast<double>(ends) / 2;
+    bytes +=
+        static_cast<double>(kernel->steps * kernel->substeps - 1) * static_cast<double>(ends) / 2;
   }
   return bytes;
 }
@@ -137,11 +136,18 @@ void Traffic::add(const PassGraph& graph, const Schedule& schedule, const Schedu
     merged += static_cast<double>(array.partial_bytes());
     if (array.partial_bytes() == 0 && !output.held) add_write(*this, output.endpoint, buffer);
   }
-  on_device += bytes_on_device(graph, schedule);
+  // A buffer is written and read once.
+  for (const Schedule::Buffer& buffer : schedule.buffers)
+    on_device += static_cast<double>(buffer.bytes());
+  stepped += bytes_stepped(graph, schedule);
 }
 
 double Traffic::cost(bool on_gpu) const {
-  return transfer_cost() + on_device * (on_gpu ? cost_per_gpu_byte : cost_per_cpu_byte);
+  if (!on_gpu) return transfer_cost() + (on_device + stepped) * cost_per_cpu_byte;
+  // A GPU takes its steps beside the transfers, and a deep block's take the longer of the two.
+  const double moving = transfer_cost();
+  const double computing = (on_device + stepped) * cost_per_gpu_byte;
+  return moving + computing - (stepped > 0 ? overlap_of_steps * std::min(moving, computing) : 0);
 }
 
 double Traffic::transfer_cost() const {

@@ -17,6 +17,7 @@ struct Traffic {
   double written_in_short_runs = 0;  ///< So is this.
   double merged = 0;                 ///< Partial results, which one thread at a time adds up.
   double on_device = 0;
+  double stepped = 0;  ///< What the launches of temporal blocks add to that.
 
   /// Adds a chunk that follows `previous`, if any, on its device.
   void add(const PassGraph& graph, const Schedule& schedule, const Schedule* previous);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ostream>
 
 #include <fmt/format.h>
@@ -24,13 +25,19 @@ std::string listed(const std::vector<std::string>& names) {
   return toolkit::printable(fmt::to_string(fmt::join(names, ", ")));
 }
 
+/// The fields of an iteration all have one name.
+std::string listed_once(std::vector<std::string> names) {
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return listed(names);
+}
+
 void print(std::ostream& out, const Plan::Pass& pass, std::int64_t budget) {
   out << fmt::format("  {} {} of {}\n", pass.resident ? "slabs " : "chunks", pass.chunks,
                      to_string(pass.chunk_shape))
       << fmt::format("  memory {} of {} on each device\n", format_bytes(pass.device_bytes),
                      format_bytes(budget));
   if (!pass.sources.empty()) {
-    out << fmt::format("  reads  {}", listed(pass.sources));
+    out << fmt::format("  reads  {}", listed_once(pass.sources));
     if (pass.bytes_read > 0) {
       out << fmt::format(": {}, amplification {:.2f}", format_bytes(pass.bytes_read),
                          pass.amplification);
@@ -41,7 +48,7 @@ void print(std::ostream& out, const Plan::Pass& pass, std::int64_t budget) {
   if (pass.exchange_bytes > 0) {
     out << fmt::format("  sends  {} between devices in each\n", format_bytes(pass.exchange_bytes));
   }
-  out << fmt::format("  gives  {}{}{}\n", listed(pass.sinks),
+  out << fmt::format("  gives  {}{}{}\n", listed_once(pass.sinks),
                      pass.bytes_written > 0 ? ": " + format_bytes(pass.bytes_written) : "",
                      pass.encodes_on_device ? ", encoded on the devices" : "");
 }
