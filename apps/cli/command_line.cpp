@@ -106,9 +106,9 @@ void add_run_options(CLI::App& app, Request& request) {
   add_option(
       app, "--decode", "WHERE", runtime.decode,
       one_of<Decode>({{"auto", Decode::automatic}, {"cpu", Decode::cpu}, {"gpu", Decode::gpu}}),
-      "Bitshuffle-LZ4, shuffle and byte order: auto (the default), cpu or gpu");
+      "Compressed storage chunks: auto (the default), cpu or gpu");
   add_option(app, "--scratch", "DIR", runtime.scratch, std::identity{},
-             "For arrays that fit neither budget; by default $TMPDIR or /tmp")
+             "For arrays that fit neither budget; by default $TMPDIR or /tmp, if on a disk")
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
   add_option(app, "--chunk-shape", "N,...", request.chunk_shape, parse_shape,
              "Override the planner");

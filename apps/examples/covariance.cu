@@ -30,7 +30,7 @@ void add_products(hr::Chunk& chunk, hr::View<const double, 2> x, double* totals)
   const Index bands = bands_for(rows, side);
   // A tile's columns lie this far apart, so that neighbouring threads load neighbouring values.
   const Index tiles = side / tile;
-  double* sums = chunk.scratch<double>(bands * side * side);
+  auto* sums = chunk.scratch<double>(bands * side * side);
   const auto add_band = [=] HEADRACE_HD(Index band, Index i, Index j) {
     if (j < i) return;
     double sum[tile][tile]{};

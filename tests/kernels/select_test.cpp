@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include <headrace/filters.hpp>
 #include <headrace/project.hpp>
 #include <headrace/scan.hpp>
@@ -58,6 +60,21 @@ TEST_P(Lists, PersistAndTakeFurtherSteps) {
   const AnyArray sorted = both.persist(outer.then([](const AnyArray& rows) { return sort(rows); }));
   EXPECT_THAT(values_of(runtime(), kept), testing::ElementsAre(9, 7, 6, 4));
   EXPECT_THAT(values_of(runtime(), Array<std::int16_t>(sorted)), testing::ElementsAre(4, 6, 7, 9));
+}
+
+TEST_P(Lists, TakeAnyByteButZeroForTrue) {
+  struct Bytes final : Source {
+    Bytes() : Source("bytes", {10}, DType::boolean) {}
+
+    void read(const Block& piece, std::span<std::byte> /*scratch*/) const override {
+      const std::array<std::uint8_t, 10> bytes{0, 255, 2, 0, 128, 0, 0, 1, 0, 64};
+      std::memcpy(piece.data, &bytes.at(piece.box.origin[0]), piece.box.size());
+    }
+  };
+  const AnyArray mask(std::make_shared<Bytes>());
+  const auto places = std::make_shared<DenseSink<std::int64_t>>();
+  runtime({}, 1).write(argwhere(mask), places);
+  EXPECT_THAT(places->dense.values, testing::ElementsAre(1, 2, 4, 7, 9));
 }
 
 TEST(LongLists, WaitInScratchWithinTheHostBudget) {

@@ -119,8 +119,9 @@ TEST_P(WideElements, MoveAsNumbersDo) {
   using Colour = std::array<std::uint8_t, 3>;
   Runtime three = runtime({.device_memory = 256 * KiB}, 3);
   expect_moves_to_match(three, Triple::of);
-  expect_moves_to_match<Colour>(
-      three, [](int i) { return Colour{std::uint8_t(i), std::uint8_t(i >> 8), 7}; });
+  expect_moves_to_match<Colour>(three, [](int i) {
+    return Colour{static_cast<std::uint8_t>(i), static_cast<std::uint8_t>(i >> 8), 7};
+  });
   expect_moves_to_match<Complex<double>>(three, [](int i) { return Complex<double>(i, -i); });
   expect_moves_to_match<std::complex<float>>(three,
                                              [](int i) { return std::complex<float>(i, 1); });

@@ -238,6 +238,14 @@ TEST(Feed, RefusesBeforeAnyFrameWhatItCannotServe) {
               Throws<UsageError>("more than one pass"));
   EXPECT_THAT(running([](Job& /*job*/, const AnyArray& /*frames*/) {}),
               Throws<UsageError>("no use"));
+  const LiveJob observed = [&](Job& job, const AnyArray& frames) {
+    const Every<Array<int>> every{1, [](Job&, const Array<int>&, std::int64_t) {}};
+    IterateOptions<Array<int>> options{.steps = 2};
+    options.every.push_back(every);
+    job.write(frames, sink);
+    job.persist(iterate<1>(array_of<int>({1, 2}), options, Stir<1>{{1}}));
+  };
+  EXPECT_THAT(running(observed), Throws<UsageError>("no observers"));
   const Buffers buffers(5, 4);
   EXPECT_THAT(running(stirring_into(sink, {2, 0}), {.buffers = buffers.spans}),
               Throws<BudgetError>("hold 5 frames, and this job needs 6"));

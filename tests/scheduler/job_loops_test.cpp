@@ -1,9 +1,11 @@
 #include <atomic>
 #include <future>
+#include <thread>
 
 #include <headrace/accumulate.hpp>
 #include <headrace/iterate.hpp>
 #include <headrace/map.hpp>
+#include <headrace/passes.hpp>
 #include <headrace/reduce.hpp>
 #include <headrace/scaling.hpp>
 #include <headrace/stencil.hpp>
@@ -165,7 +167,8 @@ TEST(Observers, WriteWhileTheStepsGoOnAndHoldNoMemoryAfterwards) {
   EXPECT_EQ(snapshot->dense.values[7], 12);
   ASSERT_EQ(held.size(), 6);
   // Before the first snapshot, the pass that loaded the state still has its workspace.
-  const std::int64_t slab_with_halo = round_up((10 + 2) * 30 * 4, chunk_alignment);
+  const std::int64_t slab_with_halo =
+      round_up(size_of({10 + 2, 30}, DType::int32), chunk_alignment);
   EXPECT_THAT(std::span(held).subspan(1), testing::Each(2 * slab_with_halo));
 }
 
@@ -191,6 +194,40 @@ TEST(Observers, GetTheirReductionsAndCannotKeepTheState) {
   EXPECT_THAT(
       [&] { runtime.persist(counting_up({.name = "up", .steps = 7, .every = {{4, fail}}})); },
       Throws<IoError>("up, after step 4: no room"));
+}
+
+TEST(Observers, CanNeitherUseTheRuntimeNorPersist) {
+  Runtime runtime({.devices = "cpu"});
+  const auto observing = [&](const auto& observe) {
+    return [&, observe] { runtime.persist(counting_up({.steps = 2, .every = {{1, observe}}})); };
+  };
+  EXPECT_THAT(
+      observing([&](Job&, const Array<int>& state, std::int64_t) { runtime.persist(state); }),
+      Throws<UsageError>("within one of its runs"));
+  EXPECT_THAT(
+      observing([](Job& job, const Array<int>& state, std::int64_t) { job.persist(state); }),
+      Throws<UsageError>("cannot persist"));
+}
+
+TEST(Observers, OnRanksOutlastAnAttemptAtPlanningThatFails) {
+  on_ranks(2, [](const Cluster& cluster) {
+    std::vector<Result<int>> least;
+    int attempts = 0;
+    const auto build = [&](Passes& /*passes*/, const std::vector<AnyArray>& in) {
+      if (attempts++ == 0 && cluster.rank() == 0) throw BudgetError("injected");
+      // The other rank listens for aborts several times meanwhile.
+      if (attempts == 1) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      return in[0];
+    };
+    const auto observe = [&](Job& job, const Array<int>& state, std::int64_t /*step*/) {
+      const Array<int> same(in_passes({state}, {"same", state.shape(), state.dtype()}, build));
+      least.push_back(job.compute(reduce(same, 99, [](int a, int b) { return std::min(a, b); })));
+    };
+    const auto end = counting_up({.steps = 3, .every = {{2, observe}}});
+    Runtime({.devices = "cpu", .cluster = cluster}).compute(reduce(end, 0, std::plus{}));
+    EXPECT_EQ(attempts, 2);
+    EXPECT_EQ(least.at(0).get(), 2);
+  });
 }
 
 TEST(ResidentRanks, AllEndWhenOneFailsAtAnyOperation) {

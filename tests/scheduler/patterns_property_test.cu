@@ -43,7 +43,7 @@ class Patterns : public Dice {
 
   /// Makes a pattern that writes one array.
   template <class T, class Build>
-  static Pattern writing(const Dense<T>& expected, Build build) {
+  static Pattern writing(const Dense<T>& expected, const Build& build) {
     const auto found = std::make_shared<Dense<T>>(zeros<T>(expected.shape));
     return {[=](Job& job) {
               job.write(build(), into(*found));
@@ -54,7 +54,7 @@ class Patterns : public Dice {
 
   /// Makes a pattern that computes one reduction, which every rank checks.
   template <class T, class Build>
-  static Pattern computing(const T& expected, Build build) {
+  static Pattern computing(const T& expected, const Build& build) {
     return {[=](Job& job) {
       return [=, found = job.compute(build())] { EXPECT_EQ(found.get(), expected); };
     }};

@@ -144,7 +144,7 @@ class RandomSolver : public Dice {
  public:
   explicit RandomSolver(std::uint64_t seed) : Dice(seed) {
     for (int axis = 0; axis < rank; ++axis)
-      shape_.push_back(between(1, one_in(4) ? 4 : axis == 0 ? 30 : 12));
+      shape_.push_back(between(1, one_in(4) ? 4 : std::array{30, 12, 12}.at(axis)));
     for (Mix& mix : mixes_) {
       const bool one_sided = one_in(2);
       for (int axis = 0; axis < rank; ++axis) {
@@ -201,7 +201,7 @@ class RandomSolver : public Dice {
          .reach = mixes_[1].reach(),
          .scratch = [](const Shape& part) { return scratch_bytes<int>(part.product()); }},
         Middle{mixes_[1], whole_ ? shape_[1] : 0});
-    const auto solve = [&](auto body) {
+    const auto solve = [&](const auto& body) {
       return iterate(start, options, body, array_of(sides_[0]), as(std::int16_t{}, sides_[1]));
     };
     const auto [a, b, c] =

@@ -93,7 +93,7 @@ inline constexpr std::uint32_t struct_sizes = 2 * max_element_bytes;
 constexpr DType struct_dtype(std::string_view name, std::int64_t bytes) {
   std::uint32_t digest = 0x811c9dc5;
   for (const char letter : name) digest = (digest ^ static_cast<unsigned char>(letter)) * 0x1000193;
-  return static_cast<DType>((digest >> 11 | 1) * struct_sizes + bytes);
+  return static_cast<DType>((digest >> 11 | 1) * struct_sizes + static_cast<std::uint32_t>(bytes));
 }
 
 /// It is `dtype_count` if `T` is no real number.

@@ -25,7 +25,15 @@ constexpr int group_elements = group_words * mask_word;
 
 /// The elements of a mask, eight to a word.
 struct Mask {
+  /// Each byte of the result is 0 or 1, though a caller's memory may hold any other for true.
   [[nodiscard]] HEADRACE_HD std::uint64_t word(std::int64_t number) const {
+    constexpr std::uint64_t ones = 0x0101010101010101;
+    constexpr std::uint64_t low_bits = 0x7f * ones;
+    const std::uint64_t bytes = stored_word(number);
+    return (bytes | ((bytes & low_bits) + low_bits)) >> 7 & ones;
+  }
+
+  [[nodiscard]] HEADRACE_HD std::uint64_t stored_word(std::int64_t number) const {
     const std::int64_t left = size - number * mask_word;
     if (left >= mask_word) return words[number];
     std::uint64_t last = 0;
@@ -82,13 +90,13 @@ struct AddStart {
 };
 
 /// Replaces each count by the sum of those before it, and puts the sum of all in `*total`.
-void sum_before(Chunk& chunk, std::int64_t* counts, std::int64_t size, std::int64_t* total) {
+void sum_before(Chunk& chunk, std::int64_t* values, std::int64_t size, std::int64_t* total) {
   const std::int64_t stretches = ceil_div(size, stretch_length);
   std::int64_t* totals = stretches > 1 ? chunk.scratch<std::int64_t>(stretches) : total;
-  for_each(chunk, stretches, SumStretch{counts, size, totals});
+  for_each(chunk, stretches, SumStretch{values, size, totals});
   if (stretches == 1) return;
   sum_before(chunk, totals, stretches, total);
-  for_each(chunk, size, AddStart{counts, totals});
+  for_each(chunk, size, AddStart{values, totals});
 }
 
 std::int64_t scratch_for(const Shape& chunk) {
@@ -143,6 +151,7 @@ struct WriteRows {
 AnyList rows_where(const std::string& name, const std::vector<AnyArray>& inputs) {
   const std::int64_t columns =
       1 + (inputs.size() > 1 ? ceil_div(size_of(inputs[1].dtype()), 8) : 0);
+  // NOLINTBEGIN(readability-non-const-parameter): a generic lambda writes the rows.
   const auto compact = [columns, strides = row_major_strides(inputs[0].shape())](
                            Chunk& chunk, std::span<const ConstBlock> in, std::int64_t* rows,
                            std::int64_t* count) {
@@ -157,6 +166,7 @@ AnyList rows_where(const std::string& name, const std::vector<AnyArray>& inputs)
                                columns > 1 ? words : 0, rows, columns});
     });
   };
+  // NOLINTEND(readability-non-const-parameter)
   return list_blocks(inputs, columns,
                      {.name = name,
                       .runs_on = compiled_for,

@@ -30,8 +30,7 @@ AnyArray accumulate_blocks(const std::vector<AnyArray>& inputs, std::string_view
 
 /// Gives an array of totals over an axis that only the inputs have, as a matrix product does.
 /// `axes` has a letter for each axis, as in `numpy.einsum`: `"ik,kj->ij"`, or for forces between
-/// all pairs
-/// `"i,j->i"`. The one letter that is neither in the result nor among the whole axes is
+/// all pairs `"i,j->i"`. The one letter that is neither in the result nor among the whole axes is
 /// accumulated.
 ///
 /// `kernel(Chunk&, View<const In, N>..., View<Total, M> totals)` adds what its boxes of the inputs

@@ -19,9 +19,9 @@ struct Every {
   /// It is wanted whenever the number of steps that have been taken is a multiple of this.
   std::int64_t steps;
   /// Adds that to a job of its own, which then runs and commits. The state means nothing outside
-  /// that job. It is called on a thread of the runtime's, once the job before has ended. A run that
-  /// is resumed calls it for the steps after its checkpoint, of which an earlier run may have seen
-  /// some.
+  /// that job, which cannot persist an array. It is called on a thread of the runtime's, once the
+  /// job before has ended. A run that is resumed calls it for the steps after its checkpoint, of
+  /// which an earlier run may have seen some.
   std::function<void(Job& job, const State& state, std::int64_t step)> observe;
 };
 
@@ -98,7 +98,7 @@ inline namespace HEADRACE_COMPILER {
 template <int Rank = any_rank, class... T, class Body, class... Side>
 std::tuple<Array<T>...> iterate(
     const std::tuple<Array<T>...>& fields,
-    const std::type_identity_t<IterateOptions<std::tuple<Array<T>...>>>& options, Body body,
+    const std::type_identity_t<IterateOptions<std::tuple<Array<T>...>>>& options, const Body& body,
     const Array<Side>&... sides) {
   using Out = toolkit::Outputs<std::tuple<T...>>;
   detail::BodyBuilder<Rank, sizeof...(T), T..., Side...> builder{{options.name, options.halo}};
@@ -110,7 +110,7 @@ std::tuple<Array<T>...> iterate(
 /// The same for one field.
 template <int Rank = any_rank, class T, class Body, class... Side>
 Array<T> iterate(const Array<T>& state,
-                 const std::type_identity_t<IterateOptions<Array<T>>>& options, Body body,
+                 const std::type_identity_t<IterateOptions<Array<T>>>& options, const Body& body,
                  const Array<Side>&... sides) {
   using Out = toolkit::Outputs<T>;
   detail::BodyBuilder<Rank, 1, T, Side...> builder{{options.name, options.halo}};

@@ -29,8 +29,8 @@ auto map_indexed(const std::derived_from<AnyArray> auto& first, const Rest&... r
 
 /// An array whose element at each `Index` is `function(index)`.
 template <class Function>
-auto from_function(const Shape& shape, Function function) {
-  return toolkit::map_points<true>({.name = "from_function", .shape = shape}, std::move(function));
+auto from_function(const Shape& shape, const Function& function) {
+  return toolkit::map_points<true>({.name = "from_function", .shape = shape}, function);
 }
 
 }  // namespace HEADRACE_COMPILER

@@ -78,8 +78,7 @@ inline namespace HEADRACE_COMPILER {
 
 /// Combines `lift(a[i], b[i], ...)` over arrays that are broadcast together, in the type of
 /// `identity`. `combine` is associative and commutative. To run on GPUs both are `HEADRACE_HD`, in
-/// a
-/// `.cu` file.
+/// a `.cu` file.
 /// @throws UsageError if the arrays do not broadcast.
 template <class... T, class Total, class Lift, class Combine>
 Reduction<Total> reduce(const std::tuple<Array<T>...>& inputs, Total identity, Lift lift,

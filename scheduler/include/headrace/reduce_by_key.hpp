@@ -31,8 +31,7 @@ inline constexpr int by_key_tile = by_key_threads * by_key_items;
 /// Each share of a chunk adds to a table of totals of its own, so that no atomic operation leaves
 /// the order to chance. Together the tables have at most half as many entries as the chunk.
 constexpr std::int64_t table_count(std::int64_t count, std::int64_t keys) {
-  return std::clamp<std::int64_t>(count / std::max<std::int64_t>(2 * keys, 2 * by_key_tile), 1,
-                                  1024);
+  return std::clamp<std::int64_t>(count / (2 * std::max<std::int64_t>(keys, by_key_tile)), 1, 1024);
 }
 
 /// The elements of a chunk, and the tables that its shares add them to.

@@ -23,7 +23,8 @@ struct WithTable {
 /// The result takes the kernel's place in `map`, `stencil`, `iterate` or another `with_table`,
 /// whose table then comes first.
 ///
-///     map(counts, with_table(gains, [] HEADRACE_HD(int x, View<const float, 1> g) { return g(x);
+///     map(counts, with_table(gains, [] HEADRACE_HD(int x, View<const float, 1> g) {
+///       return g(x);
 ///     }))
 /// @throws UsageError if the table has another rank.
 template <int Rank = 1, class T, class Function>
@@ -58,10 +59,12 @@ struct Tables {
   using Bound = Function;
 
   static std::vector<AnyArray> of(const Function& /*kernel*/) { return {}; }
+  // NOLINTBEGIN(bugprone-return-const-ref-from-parameter): a step owns its kernel.
   static const Function& function_of(const Function& kernel) { return kernel; }
   static const Bound& bind(const Function& kernel, std::span<const ConstBlock> /*blocks*/) {
     return kernel;
   }
+  // NOLINTEND(bugprone-return-const-ref-from-parameter)
 };
 
 template <class Function, class T, int Rank>

@@ -9,6 +9,12 @@
 #include "ranks.hpp"
 
 namespace headrace::detail {
+namespace {
+
+/// The engine whose run this thread is taking part in, if any.
+thread_local const Engine* running_engine = nullptr;
+
+}  // namespace
 
 Engine::Engine(Devices devices, const RuntimeOptions& options)
     : resources_(std::move(devices), options),
@@ -34,8 +40,17 @@ std::vector<std::string> Engine::start() {
       pinned > 0 ? "only " + format_bytes(pinned) : "none", format_bytes(staging.buffers_bytes()))};
 }
 
+std::unique_lock<std::mutex> Engine::wait_for_turn() {
+  if (running_engine == this) {
+    throw UsageError(
+        "a runtime cannot be used within one of its runs; an observer adds to the job that it is "
+        "given");
+  }
+  return std::unique_lock(turn_);
+}
+
 Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>& body) {
-  const std::scoped_lock turn(turn_);
+  const auto turn = wait_for_turn();
   Plan plan;
   resources_.cluster.together([&] {
     warnings_.get();
@@ -48,7 +63,7 @@ Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>
 
 Report Engine::take_turn(const RunOptions& options,
                          const std::function<Report(const Turn&)>& body) {
-  const std::scoped_lock turn(turn_);
+  const auto turn = wait_for_turn();
   Report report;
   resources_.cluster.together([&] {
     const auto called = Clock::now();
@@ -69,7 +84,7 @@ Report Engine::take_turn(const RunOptions& options,
 }
 
 Report Engine::measure(const std::function<void()>& loop) {
-  std::unique_lock turn(turn_);
+  auto turn = wait_for_turn();
   warnings_.get();
   const auto tally = tallies_.emplace(tallies_.end());
   turn.unlock();
@@ -115,8 +130,9 @@ void Engine::on_devices(const JobPlan& plan, InputWatch& inputs, Recorder& recor
   {
     const std::stop_callback cancel(options.stop,
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
-    const std::jthread listener = listen_for_aborts(resources_.cluster, failure);
+    const std::jthread listener = listen_for_aborts(resources_, failure);
     const std::function<void()> task = [&] {
+      running_engine = this;
       failure.guard(prepare);
       if (!failure) failure.guard([&] { body(run); });
       // An operation that threw half way has no event to wait for.

@@ -23,14 +23,18 @@ void require_one_job(const Cluster& cluster, const std::vector<Target>& targets,
     throw UsageError("the ranks have been given different jobs, and must share one");
 }
 
-std::jthread listen_for_aborts(const Cluster& cluster, Failure& failure) {
-  if (cluster.size() == 1) return {};
-  return std::jthread([&network = *cluster.network(), &failure](const std::stop_token& stop) {
+std::jthread listen_for_aborts(const Resources& resources, Failure& failure) {
+  if (resources.cluster.size() == 1) return {};
+  return std::jthread([&resources, &failure](const std::stop_token& stop) {
+    const auto hears_abort = [&] {
+      const std::unique_lock between_plans(resources.planning, std::try_to_lock);
+      return between_plans && resources.cluster.network()->has_abort();
+    };
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any stopped;
     while (!stop.stop_requested()) {
-      if (network.has_abort()) return failure.raise(std::make_exception_ptr(Abort{}));
+      if (hears_abort()) return failure.raise(std::make_exception_ptr(Abort{}));
       stopped.wait_for(lock, stop, std::chrono::milliseconds(20), [] { return false; });
     }
   });

@@ -9,6 +9,7 @@
 
 #include "execution/context/failure.hpp"
 #include "graph/traversal.hpp"
+#include "storage/resources.hpp"
 
 namespace headrace::detail {
 
@@ -17,7 +18,7 @@ void require_one_job(const Cluster& cluster, const std::vector<Target>& targets,
                      const RunOptions& options);
 
 /// While the result lives, another rank's failure is this one's too.
-std::jthread listen_for_aborts(const Cluster& cluster, Failure& failure);
+std::jthread listen_for_aborts(const Resources& resources, Failure& failure);
 
 /// This rank's report with the counts, devices and warnings of all.
 Report report_of_all(const Cluster& cluster, Report own);

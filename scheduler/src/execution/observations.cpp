@@ -13,6 +13,12 @@ std::int64_t step_of(const IterationState& state) {
   return state.iteration().first_step + state.counter->taken;
 }
 
+/// The outer job has been planned without such an array, so it would break the budgets.
+void refuse_to_persist(const Target& target) {
+  if (target.keep)
+    throw UsageError("an observer cannot persist an array; write it to a file or to memory_sink");
+}
+
 std::vector<Target> targets_wanted_of(const IterationState& state) {
   const Iteration& iteration = state.iteration();
   const std::int64_t step = step_of(state);
@@ -20,7 +26,16 @@ std::vector<Target> targets_wanted_of(const IterationState& state) {
   for (const auto& [steps, observe] : iteration.observers) {
     if (step % steps == 0) observe(job, iteration.placeholders, step);
   }
-  return job.targets();
+  std::vector<Target> targets = job.targets();
+  for (Target& target : targets) {
+    refuse_to_persist(target);
+    if (!target.use_rows) continue;
+    target.use_rows = [use_rows = target.use_rows](Job& later, const AnyArray& rows) {
+      use_rows(later, rows);
+      std::ranges::for_each(later.targets(), refuse_to_persist);
+    };
+  }
+  return targets;
 }
 
 void read_from(const IterationState& state, const std::vector<NodePtr>& fields,

@@ -101,6 +101,7 @@ class TemporalBlock {
       const std::vector<int>& fields = substep_of(launch).fields;
       const std::vector<int> taken = buffers.move(fields);
       std::vector<Block> written;
+      written.reserve(taken.size());
       for (const int buffer : taken)
         written.push_back({memory[buffer], dtypes_[fields[written.size()]], block});
       const Box part = part_before(chunk.box(), last - launch);

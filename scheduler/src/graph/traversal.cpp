@@ -44,7 +44,7 @@ NodePtr rewritten(const NodePtr& node, Replacements& replacements, const Lower& 
 
   std::vector results{node};
   const auto* later = std::get_if<LaterOutput>(&node->operation);
-  if (later && replacements.at(node->inputs[0].get()).size() > 1) {
+  if (later != nullptr && replacements.at(node->inputs[0].get()).size() > 1) {
     results = {replacements.at(node->inputs[0].get())[later->number]};
   } else if (lower && node->needs_passes()) {
     results = lower(node, std::move(inputs));

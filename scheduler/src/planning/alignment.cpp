@@ -66,7 +66,8 @@ Shape grain_of(const PassGraph& graph) {
   // Other kernels may compute more than a chunk needs, but these would count it twice.
   for (const PassGraph::Vertex& vertex : graph.vertices) {
     const Kernel* kernel = vertex.node->kernel();
-    if (kernel && (vertex.node->partial_bytes() > 0 || kernel->carry.value_or(Carry{}).folds))
+    if (kernel != nullptr &&
+        (vertex.node->partial_bytes() > 0 || kernel->carry.value_or(Carry{}).folds))
       include(kernel->granule);
   }
   return grain;

@@ -160,6 +160,7 @@ std::int64_t JobPlan::sinks_bytes() const {
 
 JobPlan plan_job(const std::vector<Target>& targets, const Resources& resources,
                  const RunOptions& options, const Choices* earlier) {
+  const std::scoped_lock planning(resources.planning);
   const std::vector<const Node*> nodes = nodes_of(targets);
   const std::vector<int> job_devices = capable_devices(nodes, resources.devices);
   const MemoryBudget budget(resources, job_devices, targets);

@@ -55,12 +55,15 @@ class Lowering final : public Passes {
       if (builder_.machine().multiprocessors > 0 || source->layout().decoded_whole)
         kept_.emplace_back(source, nullptr);
     }
+    // A list has its memory from the start, while the earlier passes hold theirs.
+    for (Target& target : targets) {
+      if (target.use_rows) give_store_to(target, builder_);
+    }
     lower(targets);
     for (Target& target : targets) {
       if (target.keep || target.use_rows) require_not_live(target.node);
       if (target.keep)
         target.sink = sink_into(store_to_persist(builder_, *target.node), target.keep);
-      if (target.use_rows) give_store_to(target, builder_);
     }
     use_copies(targets, false);
     const auto copies = plan_optional_passes(targets);
@@ -176,9 +179,13 @@ class Lowering final : public Passes {
         std::erase(builder_.read_again, source);
         Target copying{AnyArray(source).node(), nullptr};
         copy = AnyArray(open(copying, *site)).node();
-        if (may_join && std::ranges::all_of(targets, [&](const Target& target) {
-              return target.node->shape == copy->shape;
-            })) {
+        // The chunks of a fold do not tile its shape, even if that is the source's.
+        const auto tiles_source = [&](const Target& target) {
+          const Kernel* kernel = target.node->kernel();
+          const bool folds = kernel != nullptr && kernel->carry.value_or(Carry{}).folds;
+          return target.node->shape == copy->shape && !folds;
+        };
+        if (may_join && std::ranges::all_of(targets, tiles_source)) {
           targets.push_back(copying);
           continue;
         }

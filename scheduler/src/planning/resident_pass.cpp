@@ -12,7 +12,7 @@ namespace headrace::detail {
 namespace {
 
 /// Chunks that need this much beside their arrays take far longer than it takes to launch them.
-constexpr std::int64_t ample_bytes = 2 * GiB;
+constexpr std::int64_t ample_bytes = 8 * GiB;
 
 /// Halos and whole axes may make the chunks cost this much more than a single one would.
 constexpr double most_waste = 1.5;

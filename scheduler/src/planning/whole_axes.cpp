@@ -141,8 +141,9 @@ std::vector<std::shared_ptr<Store>> plan_passes_between_steps(PlanBuilder& build
                                                               std::vector<Target>& targets) {
   std::vector<std::shared_ptr<Store>> stores;
   const auto is_live = [](const Target& target) { return feed_of(target.node) != nullptr; };
-  if (builder.earlier || builder.sketches || steps_under(roots_of(targets), true).empty() ||
-      std::ranges::any_of(targets, is_live) || is_cheap_as_it_is(builder, targets))
+  if (builder.earlier != nullptr || builder.sketches ||
+      steps_under(roots_of(targets), true).empty() || std::ranges::any_of(targets, is_live) ||
+      is_cheap_as_it_is(builder, targets))
     return stores;
   for (Steps steps; !(steps = next_cuts(builder, targets)).empty();) {
     const Cuts cuts(builder, steps);

@@ -16,6 +16,7 @@ namespace headrace::detail {
 
 /// The sink of a list. Each piece that it is given is a run of rows whose keys rise, and the runs
 /// come in no set order. Once the pass has ended, `sorted` makes one array of them.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the array that `sorted` gives keeps it alive.
 class ListStore final : public Sink, public std::enable_shared_from_this<ListStore> {
  public:
   /// @param host_bytes is what it may take of the host budget. The resources must outlive it.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -40,6 +41,9 @@ struct Resources {
   std::vector<std::shared_ptr<DeviceMemory>> device_memories;
   std::shared_ptr<Meter> host_meter = std::make_shared<Meter>();
   std::shared_ptr<Meter> pinned_meter = std::make_shared<Meter>();
+
+  /// It is held while a job is planned. A rank's abort may then only announce another attempt.
+  mutable std::mutex planning;
 
   /// @throws IoError if there is none.
   [[nodiscard]] const std::filesystem::path& scratch_folder() const;

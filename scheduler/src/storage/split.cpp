@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "graph/margins.hpp"
@@ -127,7 +128,7 @@ std::vector<Split::HaloCopy> Split::halo_copies_from(int slab, const Boundary& b
 }
 
 std::vector<Split::Message> Split::messages(const Boundary& boundary, bool outgoing) const {
-  std::vector<Message> found;
+  std::map<int, std::vector<Message>> by_rank;
   for (const RankSlab& from : everywhere) {
     for (const RankSlab& to : everywhere) {
       const RankSlab& own = outgoing ? from : to;
@@ -137,11 +138,12 @@ std::vector<Split::Message> Split::messages(const Boundary& boundary, bool outgo
           static_cast<int>(std::ranges::find(slabs, own.box, &Slab::box) - slabs.begin());
       for_each_halo_part(*this, from.box, to.box, boundary,
                          [&](const Box& part, std::int64_t shift) {
-                           found.push_back({other.rank, slab, part, shift});
+                           by_rank[other.rank].push_back({other.rank, slab, part, shift});
                          });
     }
   }
-  std::ranges::stable_sort(found, {}, &Message::rank);
+  std::vector<Message> found;
+  for (const auto& [other, own] : by_rank) found.insert(found.end(), own.begin(), own.end());
   return found;
 }
 

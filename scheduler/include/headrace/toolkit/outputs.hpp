@@ -25,12 +25,12 @@ inline constexpr bool dependent_false = false;
 
 /// Returns an element of a kernel's result, which is all of it unless that is a tuple.
 template <std::size_t Number, class T>
-HEADRACE_HD const T& output_of(const T& value) {
+HEADRACE_HD T output_of(const T& value) {
   return value;
 }
 
 template <std::size_t Number, class... T>
-HEADRACE_HD const auto& output_of(const std::tuple<T...>& values) {
+HEADRACE_HD auto output_of(const std::tuple<T...>& values) {
   return std::get<Number>(values);
 }
 

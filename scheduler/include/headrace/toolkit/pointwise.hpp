@@ -127,7 +127,7 @@ auto map_points_to(ChunkOptions options, const Kernel& kernel, const Array<In>&.
 
 /// Is `map`, or `map_indexed`, with a step's options.
 template <bool Indexed, class Kernel, class... In>
-auto map_points(const ChunkOptions& options, Kernel kernel, const Array<In>&... inputs) {
+auto map_points(const ChunkOptions& options, const Kernel& kernel, const Array<In>&... inputs) {
   using Result = PointResult<Indexed, typename Tables<Kernel>::Bound, In...>;
   if constexpr (!requires { typename Result::type; }) {
     static_assert(dependent_false<Kernel>,

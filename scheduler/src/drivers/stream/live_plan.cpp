@@ -79,6 +79,10 @@ LivePlan::LivePlan(const Feed& feed, const LiveJob& build, const Resources& reso
 }
 
 void LivePlan::survey() {
+  for (const Node* node : nodes_of(targets_)) {
+    if (node->iteration() != nullptr && !node->iteration()->observers.empty())
+      throw UsageError(node->name + ": a stream's job is built twice, so it can have no observers");
+  }
   std::vector<Target> blind = targets_;
   for (Target& target : blind) {
     if (gives_array(target)) target.sink = std::make_shared<Nowhere>();

@@ -17,6 +17,14 @@ std::vector<int> devices_of(const Split& split) {
   return devices;
 }
 
+/// Has each field's current store hold what was last written of it.
+void make_current(const Generations& generations, const IterationState& stores) {
+  for (std::size_t field = 0; field < stores.fields.size(); ++field) {
+    const auto& [current, spare] = stores.fields[field];
+    if (generations.current[field] != current.get()) current->swap(*spare);
+  }
+}
+
 }  // namespace
 
 void ResidentLoop::rebalance_if_due() {
@@ -105,10 +113,7 @@ void ResidentLoop::advance(std::int64_t steps, Clock::time_point deadline) {
   if (std::exchange(introduced_, true) || taken > first + 1)
     add_to_pace(kernels, std::min(fastest, elapsed));
   since_judged_ += elapsed;
-  for (std::size_t field = 0; field < stores_.fields.size(); ++field) {
-    const auto& [current, spare] = stores_.fields[field];
-    if (generations.current[field] != current.get()) current->swap(*spare);
-  }
+  make_current(generations, stores_);
 }
 
 void ResidentLoop::add_to_pace(const std::vector<Clock::duration>& kernels, Clock::duration whole) {

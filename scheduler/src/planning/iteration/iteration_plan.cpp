@@ -28,6 +28,7 @@ std::vector<NodePtr> plan_iteration(PlanBuilder& builder, const NodePtr& iterate
       plan_resident_steps(draft) ? draft.current : plan_temporal_blocks(draft);
   if (!draft.current.empty() && builder.options.resume) {
     std::vector<Target> saves;
+    saves.reserve(iteration.fields);
     for (int field = 0; field < iteration.fields; ++field)
       saves.push_back({draft.current[field], sink_into(draft.state->checkpoints.emplace_back(
                                                  checkpoint_of(*iterated, field)))});

@@ -100,10 +100,12 @@ class ResidentPlanner {
       const std::optional<Box> whole = whole_box_of(input);
       const bool is_copied = input < iteration_.fields && needs_copy_for_test(input);
       has_copies = has_copies || is_copied;
-      (whole ? other_bytes : item_bytes) += whole       ? whole->size() * width
-                                            : is_copied ? 2 * width
-                                                        : width;
-      if (!whole) widest = std::max(widest, width);
+      if (whole) {
+        other_bytes += whole->size() * width;
+        continue;
+      }
+      item_bytes += is_copied ? 2 * width : width;
+      widest = std::max(widest, width);
     }
 
     const Cluster& cluster = builder_.budget.cluster();

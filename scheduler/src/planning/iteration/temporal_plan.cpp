@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include <headrace/units.hpp>
+
 #include "storage/store_endpoints.hpp"
 
 namespace headrace::detail {
@@ -10,12 +12,16 @@ namespace {
 
 using Field = IterationState::Field;
 
+constexpr std::int64_t host_bytes_for_observers = 256 * MiB;
+
 class TemporalPlanner {
  public:
   explicit TemporalPlanner(IterationDraft& draft)
       : draft_(draft), builder_(draft.builder), iteration_(draft.iteration) {}
 
   std::vector<NodePtr> plan() && {
+    // The observers' jobs are planned later, and their sinks need memory that the state leaves.
+    if (!iteration_.observers.empty()) builder_.budget.take_some_host(host_bytes_for_observers);
     const Site site = builder_.budget.site_off_devices(draft_.node.shape, 2 * draft_.field_bytes());
     period_ = draft_.test ? draft_.test->every : iteration_.steps;
     for (const Every<Fields>& observer : iteration_.observers)

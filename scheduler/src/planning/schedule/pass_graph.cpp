@@ -97,9 +97,8 @@ double PassGraph::fraction() const {
 }
 
 int PassGraph::home_of(const Box& chunk) const {
-  HEADRACE_ASSERT(homes.has_value());
   const auto holds = [&](const Split::Slab& slab) { return slab.box.contains(chunk); };
-  return std::ranges::find_if(homes->slabs, holds)->device;
+  return std::ranges::find_if(homes.value().slabs, holds)->device;
 }
 
 bool PassGraph::touches_held() const {
