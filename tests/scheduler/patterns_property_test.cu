@@ -82,7 +82,7 @@ struct Differences {
   }
 };
 
-struct Split {
+struct TwoWays {
   HEADRACE_HD void operator()(I y, I x) const {
     real.global(y, x) = z.global(y, x).re + sums.global(y, x);
     imaginary.global(y, x) = static_cast<int>(z.global(y, x).im);
@@ -120,10 +120,11 @@ Pattern several_outputs(Patterns& p) {
     const auto [sums, differences] =
         stencil(map(p.first, p.second, with_table(array_of(table), Widen{})), 1, p.boundary,
                 Differences{}, array_of(row));
-    const auto [real, imaginary] =
-        map_chunks({sums, differences}, {.runs_on = compiled_for},
-                   [](Chunk& chunk, Plane in, View<const Z, 2> both, View<double, 2> re,
-                      View<int, 2> im) { for_each(chunk, chunk.box(), Split{in, both, re, im}); });
+    const auto [real, imaginary] = map_chunks(
+        {sums, differences}, {.runs_on = compiled_for},
+        [](Chunk& chunk, Plane in, View<const Z, 2> both, View<double, 2> re, View<int, 2> im) {
+          for_each(chunk, chunk.box(), TwoWays{in, both, re, im});
+        });
     return map(real, imaginary, Join{});
   });
 }
