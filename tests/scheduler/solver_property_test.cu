@@ -289,25 +289,34 @@ class RandomSolver : public Dice {
   Dense<int> c_;
 };
 
-bool is_resident(const Plan& plan) {
-  return std::ranges::any_of(plan.passes, &Plan::Pass::resident);
-}
+/// Whether the state lay on the devices, in the plans that a test has run.
+class Placements {
+ public:
+  void add(const Plan& plan) {
+    resident_.insert(std::ranges::any_of(plan.passes, &Plan::Pass::resident));
+  }
 
-/// `check(solver)` returns whether the state lay on the devices. Both must occur.
-void for_each_solver(std::uint64_t cases, const std::function<bool(RandomSolver&)>& check) {
-  std::set<bool> residence;
+  [[nodiscard]] bool has_both() const { return resident_.size() == 2; }
+
+ private:
+  std::set<bool> resident_;
+};
+
+void for_each_solver(std::uint64_t cases,
+                     const std::function<void(RandomSolver&, Placements&)>& run) {
+  Placements placements;
   const std::uint64_t first = first_seed(cases);
   for (std::uint64_t seed = first; seed < first + cases && !testing::Test::HasFailure(); ++seed) {
     RandomSolver solver(seed);
     SCOPED_TRACE(solver.story.str());
-    residence.insert(check(solver));
+    run(solver, placements);
     solver.check();
   }
-  EXPECT_EQ(residence.size(), 2);
+  EXPECT_TRUE(placements.has_both());
 }
 
 void check_solvers(const MakeRuntime& make_runtime) {
-  for_each_solver(64 / thinning, [&](RandomSolver& solver) {
+  for_each_solver(64 / thinning, [&](RandomSolver& solver, Placements& placements) {
     const Job job = solver.job();
     RuntimeOptions options = solver.runtime_options();
     const int devices = solver.between(1, 8);
@@ -319,7 +328,7 @@ void check_solvers(const MakeRuntime& make_runtime) {
     EXPECT_LE(report.peak_host_bytes, plan.host_budget);
     for (const Report::Device& device : report.devices)
       EXPECT_LE(device.peak_bytes, options.device_memory.value_or(device.peak_bytes)) << plan;
-    return is_resident(plan);
+    placements.add(plan);
   });
 }
 
@@ -332,10 +341,9 @@ TEST_P(RandomSolvers, EqualTheWholeArrayReference) {
 }
 
 TEST_P(RandomSolvers, EqualItOnRanks) {
-  for_each_solver(32 / thinning, [](RandomSolver& solver) {
+  for_each_solver(32 / thinning, [](RandomSolver& solver, Placements& placements) {
     const RuntimeOptions chosen = solver.runtime_options();
     const int devices = solver.between(1, 2);
-    bool resident = false;
     on_ranks(solver.between(2, 4), [&](const Cluster& cluster) {
       const Job job = solver.job();
       RuntimeOptions options = chosen;
@@ -343,16 +351,15 @@ TEST_P(RandomSolvers, EqualItOnRanks) {
       Runtime own =
           runtime_for(job, options, [&] { return runtime(options, devices + cluster.rank() % 2); });
       const Plan plan = own.plan(job);
-      if (cluster.rank() == 0) resident = is_resident(plan);
+      if (cluster.rank() == 0) placements.add(plan);
       EXPECT_EQ(own.run(job).steps, solver.steps);
     });
-    return resident;
   });
 }
 
 TEST_P(RandomSolvers, EqualItWhenTheyAreResumed) {
   std::int64_t resumed_steps = 0;
-  for_each_solver(32 / thinning, [&](RandomSolver& solver) {
+  for_each_solver(32 / thinning, [&](RandomSolver& solver, Placements& placements) {
     const Job job = solver.job();
     const TemporaryFolder folder;
     // Each run gets further, so that even a pass of many chunks ends.
@@ -360,6 +367,7 @@ TEST_P(RandomSolvers, EqualItWhenTheyAreResumed) {
       RuntimeOptions options = solver.runtime_options();
       const int devices = solver.between(1, 3);
       Runtime next = runtime_for(job, options, [&] { return runtime(options, devices); });
+      placements.add(next.plan(job));
       const std::stop_source stop;
       int calls = allowed;
       try {
@@ -372,7 +380,7 @@ TEST_P(RandomSolvers, EqualItWhenTheyAreResumed) {
                   .resume = Resume{folder / "journal", "solver", std::chrono::seconds(0)}});
         EXPECT_EQ(report.resumed_steps + report.steps, solver.steps);
         resumed_steps += report.resumed_steps;
-        return is_resident(next.plan(job));
+        return;
       } catch (const Cancelled&) {
         continue;
       }

@@ -98,7 +98,7 @@ double PassGraph::fraction() const {
 
 int PassGraph::home_of(const Box& chunk) const {
   const auto holds = [&](const Split::Slab& slab) { return slab.box.contains(chunk); };
-  return std::ranges::find_if(homes.value().slabs, holds)->device;
+  return homes ? std::ranges::find_if(homes->slabs, holds)->device : -1;
 }
 
 bool PassGraph::touches_held() const {

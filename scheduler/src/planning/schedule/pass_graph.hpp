@@ -56,7 +56,7 @@ struct PassGraph {
   /// If it is set, each chunk lies within one of these slabs, and only that slab's device takes it.
   std::optional<Split> homes{};
 
-  /// Returns the device that takes a chunk, if there are `homes`.
+  /// Returns the device that takes a chunk, or -1 without `homes`.
   [[nodiscard]] int home_of(const Box& chunk) const;
 
   /// The region's part of the targets.
