@@ -26,7 +26,7 @@ find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(PkgConfig REQUIRED)
 set(HEADRACE_HWLOC hwloc>=2)
-set(HEADRACE_CODECS libdeflate libzstd liblz4 blosc liblzf libpng)
+set(HEADRACE_CODECS libdeflate libzstd liblz4 blosc liblzf libpng libtiff-4>=4.5 pugixml)
 pkg_check_modules(headrace_hwloc REQUIRED IMPORTED_TARGET GLOBAL ${HEADRACE_HWLOC})
 
 set(HEADRACE_HAS_MPI OFF)

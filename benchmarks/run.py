@@ -13,6 +13,7 @@ from applications import Applications
 from checks import Checks, Reader
 from command import Command
 from compressed import Compressed
+from formats import Formats
 from library import Library
 from peers import SIGMA, Peers, Summary
 from several_devices import SeveralDevices
@@ -60,6 +61,8 @@ class Benchmarks:
         self.sort, self.correction = steps.sort, steps.correction
         own = Applications(self.command, self.library, self.peers)
         self.fdtd, self.reductions, self.loops = own.fdtd, own.reductions, own.loops
+        formats = Formats(self.command, reader, options.planes, self.targets)
+        self.zarr, self.series = formats.zarr, formats.series
 
     def stats(self) -> None:
         """stats, from a cached file"""
@@ -157,7 +160,7 @@ class Benchmarks:
 
 def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
-    names += ["gzip", "bitshuffle", "writing", "sinograms"]
+    names += ["gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
     names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)

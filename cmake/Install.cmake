@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The command runs without these. A program that links the library needs them.
 set(for_programs cmake g++ libblosc-dev libdeflate-dev libfmt-dev libhwloc-dev liblz4-dev
-  liblzf-dev libpng-dev libzstd-dev pkg-config)
+  liblzf-dev libpng-dev libpugixml-dev libtiff-dev libzstd-dev pkg-config)
 if(NOT HEADRACE_BUNDLED_HDF5)
   list(APPEND for_programs libhdf5-dev)
 endif()

@@ -28,7 +28,9 @@ headrace_layer(headrace_core
   src/metadata/attribute_rules.cpp
   src/metadata/attributes.cpp
   src/metadata/calendar.cpp
+  src/metadata/coordinates.cpp
   src/metadata/host_array.cpp
+  src/metadata/joining.cpp
   src/metadata/mask.cpp
   src/metadata/metadata.cpp
   src/metadata/packing.cpp

@@ -4,6 +4,7 @@ pkg_check_modules(headrace_codecs REQUIRED IMPORTED_TARGET GLOBAL ${HEADRACE_COD
 set(codecs
   src/codecs/bitshuffle.cpp
   src/codecs/blosc.cpp
+  src/codecs/crc32c.cpp
   src/codecs/deflate.cpp
   src/codecs/fletcher32.cpp
   src/codecs/lz4.cpp
@@ -15,14 +16,19 @@ set_source_files_properties(${codecs} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 headrace_layer(headrace_io
   ${codecs}
   src/atomic_file.cpp
+  src/atomic_folder.cpp
   src/byte_order.cpp
+  src/chunked/addressed_reader.cpp
+  src/chunked/chunk_index.cpp
   src/chunked/chunked_reader.cpp
   src/chunked/chunked_writer.cpp
+  src/chunked/record_reader.cpp
   src/chunked/storage_layout.cpp
   src/chunked/stored_source.cpp
   src/codecs/codec.cpp
   src/codecs/pipeline.cpp
   src/compression.cpp
+  src/conformance.cpp
   src/device_codecs/decoding/batch_writer.cpp
   src/device_codecs/decoding/kernels.cu
   src/device_codecs/decoding/zstd_headers.cpp
@@ -35,11 +41,11 @@ headrace_layer(headrace_io
   src/flat/png.cpp
   src/flat/raw.cpp
   src/flat/raw_stream.cpp
-  src/flat/tiff.cpp
   src/flat/unprocessed.cpp
   src/flat/whole_file.cpp
   src/foreign_formats.cpp
   src/formats/location.cpp
+  src/formats/sources.cpp
   src/formats/table.cpp
   src/growing_writer.cpp
   src/hdf5/attributes.cpp
@@ -53,7 +59,6 @@ headrace_layer(headrace_io
   src/hdf5/metadata/attribute_values.cpp
   src/hdf5/metadata/description.cpp
   src/hdf5/metadata/dimension_table.cpp
-  src/hdf5/metadata/imaging.cpp
   src/hdf5/metadata/metadata_reader.cpp
   src/hdf5/metadata/netcdf_metadata.cpp
   src/hdf5/metadata/nexus_metadata.cpp
@@ -64,11 +69,12 @@ headrace_layer(headrace_io
   src/hdf5/netcdf.cpp
   src/hdf5/nexus.cpp
   src/hdf5/reading/catalogue.cpp
-  src/hdf5/reading/chunk_index.cpp
+  src/hdf5/reading/chunk_listing.cpp
   src/hdf5/reading/direct_reader.cpp
   src/hdf5/reading/library_reader.cpp
   src/hdf5/reading/padded_reader.cpp
   src/hdf5/reading/source.cpp
+  src/hdf5/records.cpp
   src/hdf5/scales.cpp
   src/hdf5/types.cpp
   src/hdf5/virtual/mapped_source.cpp
@@ -85,13 +91,38 @@ headrace_layer(headrace_io
   src/hdf5/writing/shard_names.cpp
   src/hdf5/writing/sharded_sink.cpp
   src/hdf5/writing/sinks.cpp
+  src/heritage.cpp
+  src/imaging.cpp
+  src/input_file.cpp
   src/memory.cpp
   src/permissions.cpp
   src/selection.cpp
+  src/series/order.cpp
+  src/series/part.cpp
+  src/series/pattern.cpp
+  src/series/source.cpp
   src/stamp.cpp
   src/tables/collecting_sink.cpp
   src/tables/csv.cpp
-  src/tables/table.cpp)
+  src/tables/table.cpp
+  src/tiff/file.cpp
+  src/tiff/frame.cpp
+  src/tiff/ome_xml.cpp
+  src/tiff/readers.cpp
+  src/tiff/series.cpp
+  src/tiff/sinks.cpp
+  src/tiff/source.cpp
+  src/zarr/array_format.cpp
+  src/zarr/chunk_reader.cpp
+  src/zarr/labels.cpp
+  src/zarr/node.cpp
+  src/zarr/ome.cpp
+  src/zarr/source.cpp
+  src/zarr/writing/array_writer.cpp
+  src/zarr/writing/destination.cpp
+  src/zarr/writing/label_writer.cpp
+  src/zarr/writing/pyramid.cpp
+  src/zarr/writing/sink.cpp)
 target_link_libraries(headrace_io PUBLIC headrace_core PRIVATE headrace::hdf5 PkgConfig::headrace_codecs
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(src/hdf5/metadata/description.cpp PROPERTIES

@@ -14,6 +14,7 @@ headrace_layer(headrace_kernels
   src/filters/median_on_cpu.cpp
   src/filters/separable_filters.cu
   src/lines.cpp
+  src/moving/concatenate.cu
   src/moving/join.cu
   src/moving/slice.cu
   src/moving/transpose.cu

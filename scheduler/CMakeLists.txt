@@ -39,7 +39,6 @@ headrace_layer(headrace_scheduler
   src/graph/align.cpp
   src/graph/array.cpp
   src/graph/chunk.cpp
-  src/graph/coordinates.cpp
   src/graph/default_metadata.cpp
   src/graph/fill_value.cpp
   src/graph/identity.cpp

@@ -64,6 +64,7 @@ headrace_tests(kernels
   kernels/generate_test.cpp
   kernels/global_steps_test.cpp
   kernels/heat_test.cpp
+  kernels/join_test.cpp
   kernels/metadata_test.cpp
   kernels/select_test.cpp
   kernels/slice_test.cpp
@@ -75,6 +76,7 @@ headrace_tests(kernels
 
 headrace_tests(io
   io/codecs_test.cpp
+  io/conformance_test.cpp
   io/device_decoders_test.cpp
   io/device_decoding_test.cpp
   io/device_encoding_test.cpp
@@ -93,8 +95,8 @@ if(HEADRACE_HAS_CUDA)
   headrace_sources(fault_tests faults/cuda_fault_test.cu)
 endif()
 target_link_libraries(fault_tests PRIVATE headrace::headrace headrace::hdf5)
-foreach(call _Znwm copy_file_range dup fallocate fsync ftruncate linkat madvise mkostemp mmap munmap
-             open pread pwrite rename)
+foreach(call _Znwm copy_file_range dup fallocate fsync ftruncate linkat madvise mkdir mkostemp mmap
+             munmap open pread pwrite rename renameat2 syncfs)
   target_link_options(fault_tests PRIVATE LINKER:--wrap=${call})
 endforeach()
 

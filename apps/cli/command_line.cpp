@@ -1,6 +1,7 @@
 #include "command_line.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <headrace/calc.hpp>
@@ -24,8 +25,10 @@ constexpr const char* description = R"(Computes on arrays larger than GPU memory
   headrace STEP SOURCE [step options] [then STEP [step options]]... [-o DEST] [run options]
   headrace scale [scale options] -- STEP SOURCE ...
 
-A SOURCE is FILE::DATASET[SLICES], FILE.npy[SLICES], or - for frames on standard input.
-A DEST is FILE::DATASET, FILE.npy, FILE.tif or FILE.csv. Without one, a small result is printed.
+A SOURCE is FILE::DATASET[SLICES] of HDF5, netCDF or Zarr, FILE.tif[SLICES], FILE.npy[SLICES],
+a series such as 'slice_*.tif' or several files in a row, or - for frames on standard input.
+A DEST is FILE::DATASET, FILE.zarr, FILE.ome.zarr, FILE.tif, FILE.npy or FILE.csv.
+Without one, a small result is printed.
 An axis is given by its number or its name: --axis time, --sigma lat=1,lon=1.
 For a step's options: headrace STEP --help
 )";
@@ -35,10 +38,23 @@ constexpr const char* job_missing =
 
 Shape parse_shape(const std::string& text) { return Shape(parse_list<std::int64_t>(text)); }
 
+std::int64_t parse_header_bytes(const std::string& text) {
+  const std::optional<long double> number = toolkit::to_number(toolkit::trim(text));
+  if (!number) return parse_bytes(text);
+  if (*number >= 0 && *number < 0x1p56L && *number == std::floor(*number))
+    return static_cast<std::int64_t>(*number);
+  throw UsageError("'" + text + "' is not a number of bytes");
+}
+
 void add_source_options(CLI::App& app, Request& request) {
   app.option_defaults()->group("Source options");
   add_option(app, "--raw", "TYPE:N,...", request.raw, parse_raw_format,
              "Read bare elements, such as uint16:?,2048,2048");
+  add_option(app, "--raw-offset", "BYTES", request.raw_offset, parse_header_bytes,
+             "With --raw, a header before all elements");
+  add_option(app, "--raw-gap", "BYTES", request.raw_gap, parse_header_bytes,
+             "With --raw, a header before each frame");
+  app.add_flag("--stack", request.stack, "Join the files of a series along a new first axis");
   app.add_flag("--no-decode", request.no_decode, "Ignore scale_factor, _FillValue and the like");
   app.add_flag("--by-position", request.by_position,
                "Broadcast as NumPy does, whatever the axes' names and coordinates");
@@ -57,7 +73,8 @@ void add_source_options(CLI::App& app, Request& request) {
 void add_output_options(CLI::App& app, Request& request) {
   app.option_defaults()->group("Output options");
   add_option(app, "-o,--output", "DEST", request.destination, std::identity{},
-             "FILE::DATASET, FILE for its /data, FILE.npy, FILE.tif or FILE.csv");
+             "FILE::DATASET, FILE for its /data, FILE.zarr, FILE.ome.zarr, FILE.tif, "
+             "slice_%04d.tif, FILE.npy or FILE.csv");
   add_option(app, "--dtype", "TYPE", request.dtype, parse_dtype,
              "Convert the last array; integers are rounded, and must fit");
   app.add_flag("--saturate", request.saturate, "Let --dtype clip the values that do not fit");
@@ -76,7 +93,11 @@ void add_output_options(CLI::App& app, Request& request) {
   add_option(app, "--chunks", "N,...", request.sink.storage_chunk, parse_shape,
              "The storage chunk; about 1 MiB by default, if compressed");
   add_option(app, "--shards", "N", request.sink.shards, parse_number<int>,
-             "Write N files behind one virtual dataset");
+             "Write N files behind one virtual dataset, or about N shards of Zarr");
+  add_option(app, "--zarr-format", "N", request.sink.zarr_format, parse_number<int>,
+             "2, or 3 (the default)");
+  add_option(app, "--levels", "N", request.sink.levels, parse_number<int>,
+             "Of FILE.ome.zarr; by default, down to sides of 256");
   app.add_flag("--force", request.sink.force, "Replace an existing dataset");
   app.add_flag("--sync", request.sink.sync, "End only when the output is on the disk");
   app.add_flag("--resume", request.resume,
@@ -242,6 +263,14 @@ class Parser {
       throw UsageError("--checkpoint-every needs --resume");
     if (request_.resume && (request_.study || request_.command))
       throw UsageError("--resume is for a job that runs once, and not for scale, info or doctor");
+    if ((request_.raw_offset || request_.raw_gap) && !request_.raw)
+      throw UsageError("--raw-offset and --raw-gap need --raw");
+    if (request_.raw) {
+      request_.raw->offset = request_.raw_offset.value_or(0);
+      request_.raw->gap = request_.raw_gap.value_or(0);
+    }
+    if (request_.stack && (request_.streams || request_.locations.empty()))
+      throw UsageError("--stack needs files to join");
     if (request_.streams && !request_.raw)
       throw UsageError("say what standard input holds, as in --raw 'uint16:?,2048,2048'");
     if (request_.streams && request_.study)

@@ -28,7 +28,8 @@ void add_info(CLI::App& app, Request& request) {
   const auto lister = [](const std::string& file) {
     return [file](const Request& whole) { print_info(file, whole.json); };
   };
-  add_option(info, "FILE", "", request.command, lister, "An HDF5 or .npy file, or FILE::DATASET")
+  add_option(info, "FILE", "", request.command, lister,
+             "A file, a Zarr store, FILE::DATASET, or the pattern of a series")
       ->required();
 }
 

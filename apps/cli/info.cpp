@@ -77,6 +77,7 @@ Json axes_as_json(const Metadata& metadata) {
         {{"name", axis.name.empty() ? Json() : Json(axis.name)},
          {"length", axis.length},
          {"unlimited", axis.unlimited},
+         {"spacing", axis.spacing},
          {"first", ends ? ends->first : Json()},
          {"last", ends ? ends->last : Json()},
          {"units", coordinate ? attribute_as_json(coordinate->attributes, "units") : Json()}});
@@ -106,21 +107,22 @@ Json dataset_as_json(const DatasetInfo& dataset) {
             {"scale_factor", attribute("scale_factor")},
             {"add_offset", attribute("add_offset")},
             {"fill_value", fill.is_null() ? attribute("missing_value") : fill}};
+  if (!dataset.members.empty()) json["members"] = dataset.members;
   for (const auto& [name, value] : dataset.attributes)
     json["attributes"][name] = attribute_as_json(dataset.attributes, name);
   return json;
 }
 
 Row as_row(const DatasetInfo& dataset) {
-  Row row{
-      dataset.name,
-      tuple(dataset.shape),
-      dataset.type,
-      dataset.storage_chunk.empty() ? dataset.layout : "chunked " + tuple(dataset.storage_chunk),
-      dataset.filters.empty() ? "-" : fmt::format("{}", fmt::join(dataset.filters, ", ")),
-      dataset.bytes ? format_bytes(*dataset.bytes) : "-",
-      format_bytes(dataset.stored_bytes),
-      dataset.problem.empty() ? read_path(dataset) : "none: " + dataset.problem};
+  Row row{dataset.name,
+          tuple(dataset.shape),
+          dataset.type,
+          dataset.storage_chunk.empty() ? dataset.layout
+                                        : dataset.layout + " " + tuple(dataset.storage_chunk),
+          dataset.filters.empty() ? "-" : fmt::format("{}", fmt::join(dataset.filters, ", ")),
+          dataset.bytes ? format_bytes(*dataset.bytes) : "-",
+          dataset.layout == "series" ? "-" : format_bytes(dataset.stored_bytes),
+          dataset.problem.empty() ? read_path(dataset) : "none: " + dataset.problem};
   for (std::string& cell : row) cell = printable(cell);
   return row;
 }
@@ -132,11 +134,17 @@ std::vector<std::string> details_of(const DatasetInfo& dataset) {
   for (int number = 0; number < metadata.rank(); ++number) {
     const Axis& axis = metadata.axes[number];
     const std::optional<Ends> ends = ends_of(metadata.coordinate(number));
-    if (axis.name.empty() && !ends) continue;
-    lines.push_back(fmt::format("axis {}: {}{}{}", number, axis.name,
-                                axis.unlimited ? " (unlimited)" : "",
-                                ends ? ", " + ends->text : ""));
+    std::string spacing;
+    for (const auto& [unit, distance] : axis.spacing)
+      spacing += fmt::format("{}every {:g}{}{}", axis.name.empty() && !ends ? "" : ", ", distance,
+                             unit.empty() ? "" : " ", unit);
+    if (axis.name.empty() && !ends && spacing.empty()) continue;
+    lines.push_back(fmt::format("axis {}: {}{}{}{}", number, axis.name,
+                                axis.unlimited ? " (unlimited)" : "", ends ? ", " + ends->text : "",
+                                spacing));
   }
+  if (!dataset.members.empty())
+    lines.push_back(fmt::format("members: {}", fmt::join(dataset.members, ", ")));
   std::vector<std::string> coding;
   for (const char* name : coding_attributes) {
     const Attributes::Value* value = metadata.attributes.find(name);
@@ -152,6 +160,20 @@ std::vector<std::string> details_of(const DatasetInfo& dataset) {
   for (const auto& [name, value] : dataset.attributes)
     lines.push_back(fmt::format("@{} = {}", name, listed(value.array)));
   return lines;
+}
+
+DatasetInfo describe_series(const Source& source) {
+  const Layout layout = source.layout();
+  DatasetInfo info;
+  info.name = source.name();
+  info.shape.assign(source.shape().begin(), source.shape().end());
+  info.type = to_string(source.dtype());
+  info.layout = "series";
+  info.storage_chunk.assign(layout.storage_chunk.begin(), layout.storage_chunk.end());
+  info.bytes = size_of(source.shape(), source.dtype());
+  info.direct = !layout.serial;
+  info.metadata = source.metadata();
+  return info;
 }
 
 void print_table(const std::vector<DatasetInfo>& datasets) {
@@ -176,10 +198,20 @@ void print_table(const std::vector<DatasetInfo>& datasets) {
 
 void print_info(const std::string& location, bool json) {
   const auto [file, dataset] = parse_location(location);
-  const std::vector<DatasetInfo> datasets =
-      dataset.empty() ? list_datasets(file) : std::vector{describe_dataset(file, dataset)};
-  const std::vector<BrokenLink> links =
-      dataset.empty() ? list_broken_links(file) : std::vector<BrokenLink>();
+  std::vector<DatasetInfo> datasets;
+  std::vector<BrokenLink> links;
+  std::error_code unseen;
+  const auto is_pattern = [](const std::string& name) {
+    return name.find_first_of("*?") != std::string::npos;
+  };
+  if (is_pattern(dataset) || (is_pattern(file) && !std::filesystem::exists(file, unseen))) {
+    datasets = {describe_series(*open_source(location))};
+  } else if (dataset.empty()) {
+    datasets = list_datasets(file);
+    links = list_broken_links(file);
+  } else {
+    datasets = {describe_dataset(file, dataset)};
+  }
   if (!json) {
     print_table(datasets);
     for (const auto& [name, target] : links)

@@ -10,7 +10,7 @@ namespace headrace::cli {
 bool keeps_stored_values(const Request& request);
 
 /// Opens a job's source. Its values are unpacked, unless the job only moves them.
-AnyArray open_origin(const Request& request, const std::string& location);
+AnyArray open_origin(const Request& request);
 
 /// The same for the frames of a stream.
 AnyArray origin_in(const Request& request, const AnyArray& frames);

@@ -59,8 +59,19 @@ struct Request {
   mutable std::shared_ptr<Printed> printed;
   /// The name of the job's source, once that is open.
   mutable std::optional<std::string> source_name;
+  /// Whether it is a series whose attributes cannot say how all of its files are packed.
+  mutable bool is_packed_in_parts = false;
+
+  /// The locations of the job's source, and of all that its steps name.
+  std::vector<std::string> locations;
+  std::vector<std::string> companion_locations;
+  /// The members of a table that several of those name, which come from one read.
+  mutable std::optional<std::map<std::string, AnyArray>> shared_members;
 
   std::optional<RawFormat> raw;
+  std::optional<std::int64_t> raw_offset;
+  std::optional<std::int64_t> raw_gap;
+  bool stack = false;
   std::vector<long double> invalid;
   /// How the sources that `invalid` applies to store their values, by name, once they are open.
   mutable std::map<std::string, std::pair<DType, Packing>> stored_as;

@@ -7,7 +7,9 @@
 namespace headrace {
 
 void detail::require_view(DType dtype, int rank, DType wanted_dtype, int wanted_rank) {
-  if (dtype != wanted_dtype && dtype != stored_type(wanted_dtype)) {
+  const bool are_its_records =
+      is_struct(wanted_dtype) && dtype == record_dtype(size_of(wanted_dtype));
+  if (dtype != wanted_dtype && dtype != stored_type(wanted_dtype) && !are_its_records) {
     throw UsageError(fmt::format("expected an array of {}, but it holds {}; {} it first",
                                  to_string(wanted_dtype), to_string(dtype),
                                  is_number(dtype) && is_number(wanted_dtype) ? "cast" : "map"));

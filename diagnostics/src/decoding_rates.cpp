@@ -42,25 +42,22 @@ class TileReader final : public io::ChunkedReader {
   codecs::Bytes stored_;
 };
 
-class Tiles final : public io::StoredSource {
- public:
-  explicit Tiles(std::int64_t count)
-      : StoredSource("the test pattern", io::Selection({count, tile_elements}, ""), DType::uint16,
-                     false) {}
-
- protected:
-  [[nodiscard]] const io::ArrayReader& reader() const override { return reader_; }
-
- private:
-  TileReader reader_;
-};
+std::shared_ptr<const Source> test_pattern(std::int64_t tiles) {
+  return std::make_shared<io::StoredSource>(
+      io::StoredArray{.name = "the test pattern",
+                      .dtype = DType::uint16,
+                      .metadata = Metadata({tiles, tile_elements}),
+                      .reader = std::make_unique<TileReader>(),
+                      .signature = std::identity{}},
+      "");
+}
 
 }  // namespace
 
 DecodingRates measure_decoding(const std::shared_ptr<Device>& card, const CheckupOptions& options) {
   const std::int64_t tiles = std::max<std::int64_t>(
       std::min(options.file_bytes, card->available_memory() / 64) / tile_bytes, 1);
-  const AnyArray array(std::shared_ptr<const Source>(std::make_shared<Tiles>(tiles)));
+  const AnyArray array(test_pattern(tiles));
   const auto nothing = [](Chunk& /*chunk*/, std::span<const ConstBlock> /*in*/, int* /*result*/) {};
   const auto rate_with = [&](Decode decode) {
     Runtime runtime = RuntimeFactory::on({card}, {.decode = decode});

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <string_view>
-
 #include <headrace/accumulate.hpp>
 #include <headrace/align.hpp>
 #include <headrace/calc.hpp>
 #include <headrace/cast.hpp>
 #include <headrace/checkup.hpp>
 #include <headrace/complex.hpp>
+#include <headrace/conformance.hpp>
 #include <headrace/convert.hpp>
 #include <headrace/device_codec.hpp>
 #include <headrace/error_reporter.hpp>
@@ -25,11 +22,13 @@
 #include <headrace/histogram.hpp>
 #include <headrace/iterate.hpp>
 #include <headrace/join.hpp>
+#include <headrace/joining.hpp>
 #include <headrace/location.hpp>
 #include <headrace/map.hpp>
 #include <headrace/map_chunks.hpp>
 #include <headrace/memory.hpp>
 #include <headrace/metadata.hpp>
+#include <headrace/open.hpp>
 #include <headrace/passes.hpp>
 #include <headrace/percentiles.hpp>
 #include <headrace/project.hpp>
@@ -51,30 +50,4 @@
 #include <headrace/units.hpp>
 #include <headrace/unpack.hpp>
 #include <headrace/words.hpp>
-
-namespace headrace {
-
-/// The numbers that a source's stored values stand for. `AnyArray(source)` is those as they are.
-inline AnyArray unpack(const std::shared_ptr<const Source>& source) {
-  const AnyArray stored(source);
-  return unpack(stored, source->packing());
-}
-
-/// The array at `FILE::DATASET[SLICES]`, unpacked if netCDF's attributes say so.
-/// @throws what `open_source` does.
-inline AnyArray open(std::string_view location) { return unpack(open_source(location)); }
-
-/// The same as `T`. The conversion, if there is one, happens on the device.
-template <Element T>
-Array<T> open(std::string_view location) {
-  return cast<T>(open(location));
-}
-
-/// A dataset as `T`, for names that are to be taken literally.
-/// @throws what `hdf5_source` does.
-template <Element T>
-Array<T> open(const std::filesystem::path& file, const std::string& dataset) {
-  return cast<T>(unpack(hdf5_source(file, dataset)));
-}
-
-}  // namespace headrace
+#include <headrace/zarr.hpp>

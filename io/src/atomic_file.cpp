@@ -31,12 +31,6 @@ fs::path temporary_name(const fs::path& destination) {
          fmt::format(".headrace-{:08x}.partial", std::random_device{}());
 }
 
-/// Such as `out.partial-3fa2c1d0.h5`, which readers know by its ending.
-fs::path salvage_name(const fs::path& destination) {
-  return fmt::format("{:.200}.partial-{:08x}{}", destination.stem().string(),
-                     std::random_device{}(), destination.extension().string());
-}
-
 }  // namespace
 
 AtomicFile::AtomicFile(fs::path destination, std::stop_token stop, const fs::path& model)
@@ -178,6 +172,11 @@ void AtomicFile::move_to(const fs::path& name) {
   if (!name_.empty()) require(rename(name_.c_str(), name.c_str()) == 0);
   name_ = name;
   temporary_ = false;
+}
+
+fs::path salvage_name(const fs::path& destination) {
+  return fmt::format("{:.200}.partial-{:08x}{}", destination.stem().string(),
+                     std::random_device{}(), destination.extension().string());
 }
 
 std::string salvage_note(const fs::path& file, std::optional<std::int64_t> frames) {

@@ -90,6 +90,9 @@ inline bool must_sync(bool asked, const Delivery& delivery) {
          is_open_ended(delivery.shape);
 }
 
+/// Returns a name such as `out.partial-3fa2c1d0.h5`, which readers know by its ending.
+std::filesystem::path salvage_name(const std::filesystem::path& destination);
+
 /// What a Sink's `salvage` says.
 /// @param frames is nothing for an array that is complete.
 std::string salvage_note(const std::filesystem::path& file, std::optional<std::int64_t> frames);

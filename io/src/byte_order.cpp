@@ -10,7 +10,7 @@ namespace {
 template <class Word, class Function>
 void transform_words(const Block& block, Function function) {
   auto* words = reinterpret_cast<Word*>(block.data);
-  std::transform(words, words + block.box.size(), words, function);
+  std::transform(words, words + block.bytes() / sizeof(Word), words, function);
 }
 
 std::uint8_t swapped(std::uint8_t word) { return word; }
@@ -25,7 +25,7 @@ void make_native(const Block& block, bool big_endian) {
   if (block.dtype == DType::boolean)
     return transform_words<std::uint8_t>(block, [](auto byte) { return byte != 0; });
   if (!big_endian) return;
-  dispatch_width(block.dtype, [&]<class Word>(Word) {
+  dispatch_width(size_of(block.dtype) / (is_complex(block.dtype) ? 2 : 1), [&]<class Word>(Word) {
     transform_words<Word>(block, [](Word word) { return swapped(word); });
   });
 }

@@ -13,9 +13,6 @@
 namespace headrace::io {
 namespace {
 
-/// An open HDF5 file takes over half a megabyte, which no budget counts.
-constexpr std::int64_t max_idle_files = 64;
-
 /// A file takes two or three descriptors, and most of the limit is left to the rest of the program.
 std::int64_t affordable_files() { return std::max<std::int64_t>(sysconf(_SC_OPEN_MAX) / 16, 1); }
 

@@ -4,10 +4,14 @@
 // memory. It holds a CachedFile for each of them, and takes a FilePermit around each read. One
 // cache serves the whole process, because the limit on descriptors is the process's.
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
 namespace headrace::io {
+
+/// An open HDF5 file takes over half a megabyte, which no budget counts.
+inline constexpr std::int64_t max_idle_files = 64;
 
 /// Lets a thread use cached files, one at a time. Its constructor waits while the other threads
 /// may be using all the descriptors that the cache can spare, so take it before any lock. A thread

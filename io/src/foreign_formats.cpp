@@ -29,12 +29,8 @@ struct Magic {
 constexpr ForeignFormat netcdf3{"a netCDF-3 file", "convert it with 'nccopy -k nc4 IN OUT.nc'"};
 constexpr ForeignFormat mrc{"an MRC file",
                             "convert it in Python with numpy.save(OUT, mrcfile.mmap(IN).data)"};
-constexpr ForeignFormat tiff{"a TIFF file",
-                             "convert it in Python with numpy.save(OUT, tifffile.imread(IN))"};
 constexpr ForeignFormat nifti{
     "a NIfTI file", "convert it in Python with numpy.save(OUT, nibabel.load(IN).dataobj)"};
-constexpr ForeignFormat zarr{"a Zarr store",
-                             "convert an array in Python with numpy.save(OUT, zarr.open(IN))"};
 constexpr std::string_view by_imageio =
     "convert it in Python with numpy.save(OUT, imageio.imread(IN))";
 
@@ -44,10 +40,6 @@ constexpr std::array magics{
     Magic{0, "CDF\x05", netcdf3},
     Magic{0, "\x0e\x03\x13\x01", {"an HDF4 file", "convert it with 'h4toh5 IN OUT.h5'"}},
     Magic{0, "MATLAB 5.0", {"a MATLAB file older than 7.3", "convert it with MATLAB's save -v7.3"}},
-    Magic{0, "II*\0"sv, tiff},
-    Magic{0, "MM\0*"sv, tiff},
-    Magic{0, "II+\0"sv, tiff},
-    Magic{0, "MM\0+"sv, tiff},
     Magic{0, "\x89PNG", {"a PNG file", by_imageio}},
     Magic{0, "\xff\xd8\xff", {"a JPEG file", by_imageio}},
     Magic{0, "GRIB", {"a GRIB file", "convert it with 'cdo -f nc4 copy IN OUT.nc'"}},
@@ -67,12 +59,8 @@ constexpr std::array magics{
     Magic{344, "n+1\0"sv, nifti},
     Magic{4, "n+2\0"sv, nifti}};
 
-std::optional<ForeignFormat> format_of_folder(const std::filesystem::path& folder) {
-  for (const char* name : {"zarr.json", ".zarray", ".zgroup"}) {
-    if (std::error_code unseen; std::filesystem::exists(folder / name, unseen)) return zarr;
-  }
-  return std::nullopt;
-}
+constexpr ForeignFormat plain_folder{"a folder",
+                                     "name the files in it with a pattern, such as 'IN/*.tif'"};
 
 std::optional<ForeignFormat> format_of_file(const std::filesystem::path& path) {
   const detail::Descriptor file = detail::open_regular_file(path);
@@ -92,7 +80,7 @@ std::optional<ForeignFormat> format_of_file(const std::filesystem::path& path) {
 std::optional<std::string> explain_foreign_format(const std::filesystem::path& path) {
   std::error_code unseen;
   const std::optional<ForeignFormat> format =
-      std::filesystem::is_directory(path, unseen) ? format_of_folder(path) : format_of_file(path);
+      std::filesystem::is_directory(path, unseen) ? plain_folder : format_of_file(path);
   if (!format) return std::nullopt;
   return fmt::format("it is {}, but {}; {}", format->name, formats_that_are_read,
                      format->conversion);

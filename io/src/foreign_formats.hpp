@@ -12,6 +12,7 @@ std::optional<std::string> explain_foreign_format(const std::filesystem::path& p
 
 /// The part of that sentence which lists the formats that are read.
 inline constexpr const char* formats_that_are_read =
-    "Headrace reads HDF5 (with NeXus, netCDF-4 and MATLAB 7.3), .npy, and bare elements with --raw";
+    "Headrace reads HDF5 (with NeXus, netCDF-4 and MATLAB 7.3), Zarr, TIFF, .npy, and bare "
+    "elements with --raw";
 
 }  // namespace headrace::io

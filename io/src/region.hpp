@@ -25,6 +25,36 @@ struct Region {
     return share;
   }
 
+  /// Returns some of its elements, given as the region counts them.
+  [[nodiscard]] Region part(const Box& box) const {
+    Region region{start, step, box.shape};
+    for (int axis = 0; axis < box.rank(); ++axis)
+      region.start[axis] += box.origin[axis] * step[axis];
+    return region;
+  }
+
+  /// Returns it without the axes from `rank` on.
+  [[nodiscard]] Region leading(int rank) const {
+    const auto cut = [rank](const Index& index) { return Index(std::span(index.begin(), rank)); };
+    return {cut(start), cut(step), cut(count)};
+  }
+
+  /// Calls `body` with each box of its elements that lies in one cell of a grid.
+  template <class Body>
+  void for_each_part(const Shape& cell, const Body& body) const {
+    for_each_part(cell, Box::whole(count), 0, body);
+  }
+
+  template <class Body>
+  void for_each_part(const Shape& cell, Box box, int axis, const Body& body) const {
+    if (axis == box.rank()) return body(box);
+    for (std::int64_t begin = 0; begin < count[axis]; begin = box.end(axis)) {
+      const std::int64_t left = cell[axis] - (start[axis] + begin * step[axis]) % cell[axis];
+      box.set(axis, begin, std::min(begin + ceil_div(left, step[axis]), count[axis]));
+      for_each_part(cell, box, axis + 1, body);
+    }
+  }
+
   Index start;
   Index step;
   Shape count;

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include <headrace/box.hpp>
 #include <headrace/layout.hpp>
 #include <headrace/metadata.hpp>
-#include <headrace/signature.hpp>
 
 #include "region.hpp"
 
@@ -19,17 +19,17 @@ class Selection {
   /// @throws UsageError
   Selection(const Shape& stored, std::string_view slices);
 
-  [[nodiscard]] Shape shape() const { return kept(region_.count); }
+  [[nodiscard]] Shape shape() const { return kept(region_.count, 1); }
+  [[nodiscard]] std::string signature() const;
 
-  [[nodiscard]] std::string signature() const {
-    return signature_of(region_.start, region_.step, region_.count);
-  }
-
-  /// Where a box of the selection lies in the stored array.
+  /// Where a box of the selection lies in the stored array, whose order the region keeps.
   [[nodiscard]] Region region_of(const Box& box) const;
 
-  /// The stored array's axis that is one of the selection's.
-  [[nodiscard]] int stored_axis(int axis) const { return axes_[axis]; }
+  /// Returns the stored array's axis that is one of the selection's, or nothing for a new axis.
+  [[nodiscard]] std::optional<int> stored_axis(int axis) const { return axes_[axis].stored; }
+
+  /// Whether an axis of the selection runs against the stored one.
+  [[nodiscard]] bool is_reversed(int axis) const { return axes_[axis].reversed; }
 
   /// The stored array's metadata as the selection sees it.
   [[nodiscard]] Metadata of(Metadata stored) const;
@@ -40,11 +40,16 @@ class Selection {
  private:
   void pick(int axis, std::string_view slice);
 
-  /// Returns the index without the axes that an integer dropped.
-  [[nodiscard]] Index kept(const Index& index) const;
+  /// Returns the index without the axes that an integer dropped, and with `added` for new ones.
+  [[nodiscard]] Index kept(const Index& index, std::int64_t added) const;
+
+  struct Kept {
+    std::optional<int> stored{};
+    bool reversed = false;
+  };
 
   Region region_;
-  std::vector<int> axes_;
+  std::vector<Kept> axes_;
 };
 
 }  // namespace headrace::io

@@ -18,6 +18,8 @@ class Stamp {
 
   explicit Stamp(const std::filesystem::path& file, Appends appends = Appends::no);
 
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] std::int64_t bytes() const { return status_ ? status_->st_size : 0; }
   [[nodiscard]] bool allows_appends() const { return appends_ == Appends::yes; }
 
   /// Differs for another file, and after any change to this one unless it allows appends.

@@ -1,4 +1,4 @@
-"""NumPy's files, raw bytes and BigTIFF."""
+"""NumPy's files, raw bytes and uncompressed TIFF."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def test_npy_is_written(headrace, save, data):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        ([1j], "complex"),
+        (np.zeros(1, np.clongdouble), "complex"),
         (["a"], "string"),
         (np.zeros(1, "i2,f4"), "compound"),
         (np.zeros((1,) * 9), "8 axes"),
@@ -70,7 +70,7 @@ def test_tiff_has_a_page_for_each_plane(headrace, save, shape, dtype):
     data = np.resize(DATA - 9, shape).astype(dtype)
     headrace("copy", save(data), "-o", "out.TIFF", "--device-memory", "16KiB")
     with tifffile.TiffFile("out.TIFF") as file:
-        assert file.is_bigtiff
+        assert not file.is_bigtiff
         assert b"".join(page.asarray().tobytes() for page in file.pages) == data.tobytes()
         assert len(file.pages) == np.prod(shape[:-2])
         np.testing.assert_array_equal(file.asarray(), data, strict=True)

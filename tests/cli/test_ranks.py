@@ -190,3 +190,28 @@ def test_ranks_agree_on_a_fill_value(save):
     job = ("copy", save(data, name="both"), "--dtype", "u1")
     assert "255 at (0, 1) equals the _FillValue" in ranks(*job, "-o", "out.h5", status=1).stderr
     assert ranks.array(*job, "--saturate")[0, 1] == 254
+
+
+@pytest.mark.parametrize(
+    ("output", "sources"),
+    [
+        ("out.zarr --compress gzip --chunks 2,7,6 --shards 4", ["out.zarr"]),
+        ("out.zarr::g/v --zarr-format 2 --chunks 5,14,12", ["out.zarr"]),
+        ("out.ome.zarr --levels 3 --chunks 3,4,4", [f"out.ome.zarr::{n}" for n in range(3)]),
+        ("out_%02d.tif", ["out_*.tif"]),
+    ],
+)
+def test_ranks_share_outputs_of_many_files(headrace, save, output, sources):
+    job = ["gaussian", save(VOLUME), "--sigma", "1", "-o", *output.split()]
+    headrace(*job)
+    expected = [headrace.array("copy", source) for source in sources]
+    names = sorted(Path().iterdir())
+    OnRanks(3)("calc", "in.h5", "x + 1", *job[4:], "--force")
+    assert headrace.json("stats", sources[0])["sum"] == VOLUME.sum() + VOLUME.size
+    OnRanks(3)(*job, "--force")
+    for source, values in zip(sources, expected, strict=True):
+        np.testing.assert_array_equal(headrace.array("copy", source), values, strict=True)
+    failing = ["calc", "in.h5", "x * 1e9", "--dtype", "u1", *job[4:], "--force"]
+    assert OnRanks(3)(*failing, status=None).returncode != 0
+    np.testing.assert_array_equal(headrace.array("copy", sources[0]), expected[0])
+    assert sorted(Path().iterdir()) == names

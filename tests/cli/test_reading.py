@@ -166,21 +166,21 @@ def test_nexus_names_the_dataset_by_default(headrace, save):
     [
         ("absent.h5", "absent.h5: No such file", 1),
         ("notes.txt", "not an HDF5 file", 1),
-        (".", "not a regular file", 1),
+        (".", "it is a folder", 1),
         ("cut.h5::group/line", "truncated", 1),
         ("in.h5::nothing/here", "in.h5::/nothing/here: there is no such dataset", 1),
         ("in.h5::grop/Lines", "(did you mean '/group/line'?)", 1),
         ("in.h5::line", "(did you mean '/group/line'?)", 1),
         ("in.h5::group", "is a group", 1),
         ("in.h5::text", "its type is string", 1),
-        ("in.h5::waves", "its type is complex", 1),
+        ("in.h5::waves", "takes real numbers, but the array holds complex128", 2),
         ("in.h5::records", "its type is compound", 1),
         ("in.h5::deep", "at most 8 axes", 1),
         ("in.h5::exotic", "filter 405", 1),
         ("in.h5::exotic", "HDF5_PLUGIN_PATH", 1),
         ("in.h5::corrupt", "in.h5::/corrupt: could not decode", 1),
         ("in.h5::group/line[3]", "outside axis 0", 2),
-        ("in.h5::group/line[::-1]", "must be positive", 2),
+        ("in.h5::group/line[::0]", "must not be 0", 2),
         ("in.h5::group/line[1,2]", "has 2 slices", 2),
         ("in.h5::group/line[a:b]", "not a slice", 2),
     ],
@@ -221,15 +221,11 @@ def test_a_file_that_is_being_written_is_refused_unless_locking_is_off(headrace,
         ("tilts.st", bytes(208) + b"MAP ", "MRC file"),
         ("unmarked.mrc", bytes(4), "mrcfile"),
         ("old.mat", b"MATLAB 5.0 MAT-file", "-v7.3"),
-        ("stack", b"II*\0", "TIFF file"),
-        ("store/zarr.json", b"{}", "Zarr store"),
     ],
 )
 def test_other_formats_are_named_with_a_way_to_convert_them(headrace, name, start, words):
-    Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(start + bytes(1024))
-    path = Path(name).parts[0]
-    for job in (["info", path], ["stats", path], ["stats", f"{path}::v[0]"]):
+    for job in (["info", name], ["stats", name], ["stats", f"{name}::v[0]"]):
         message = headrace.error(*job)
         assert words in message
         assert "reads HDF5" in message
@@ -247,11 +243,14 @@ def test_a_detectors_master_file_is_not_taken_for_its_first_data_file(headrace, 
     with h5py.File("master.h5", "a") as file:
         for part in (2, 3):
             file[f"entry/data/data_00000{part}"] = h5py.ExternalLink(f"scan_{part}.h5", "data")
-    assert "3 datasets" in headrace.error("stats", "master.h5")
+    assert "scan_2.h5" in headrace.error("stats", "master.h5")
     assert headrace.json("stats", "master.h5::entry/data/data_000001")["sum"] == 3
     with h5py.File("master.h5", "a") as file:
         del file["entry/data"].attrs["signal"]
+    save([3], "scan_2.h5")
     assert "data_000003" in headrace.error("stats", "master.h5")
+    save([4, 5], "scan_3.h5")
+    assert headrace.json("stats", "master.h5")["sum"] == 15
 
 
 def test_matlabs_empty_arrays_and_objects_are_not_their_stored_integers(headrace):

@@ -21,6 +21,8 @@ JOBS = {
     "compressed": f"{FILTER} -o out.h5 --compress zstd",
     "shards": f"{FILTER} -o out.h5 --shards 3",
     "compressed shards": f"{FILTER} -o out.h5 --shards 2 --compress gzip:1",
+    "zarr": f"{FILTER} -o out.zarr --compress zstd --shards 3",
+    "pyramid": f"{FILTER} -o out.ome.zarr --levels 3",
     "npy": f"{FILTER} -o out.npy",
     "stats": f"{FILTER} then stats",
     "correction": f"{CORRECTION} then bin --factor 1,2,2 --device-memory 8MiB -o out.h5",
@@ -43,6 +45,10 @@ def scan(save):
 
 def outcome(printed=""):
     """The bits of a job's result, or None while it has none."""
+    for store in Path().glob("out*.zarr"):
+        found = pytest.importorskip("zarr").open(store, mode="r")
+        levels = [found[name] for name in "012"] if "ome" in store.name else [found]
+        return b"".join(level[...].tobytes() for level in levels)
     if Path("out.npy").exists():
         return np.load("out.npy").tobytes()
     path, name = ("out.h5", "data") if Path("out.h5").exists() else ("in.h5", "result")

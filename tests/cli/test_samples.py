@@ -5,6 +5,7 @@ import hashlib
 
 import h5py
 import numpy as np
+import pytest
 from scipy import ndimage
 
 
@@ -44,3 +45,19 @@ def test_a_tomography_scan_is_corrected(on_devices, samples):
     np.testing.assert_allclose(
         on_devices.json(*job, "calc", "-log(x)", "then", "stats")["mean"], 0.45167657, 1e-6
     )
+
+
+def test_public_tiffs_and_zarr_stores_are_read_as_their_libraries_read_them(headrace, samples):
+    tifffile = pytest.importorskip("tifffile")
+    images = list(samples.glob("formats/*.tif*"))
+    assert images
+    for path in images:
+        np.testing.assert_array_equal(
+            headrace.array("copy", path), tifffile.imread(path), path.name
+        )
+    for name, total in {
+        "array_blosc_F": 4950,
+        "array_none_transpose": 4950,
+        "sharded_array_write_read": 2016,
+    }.items():
+        assert headrace.json("stats", samples / f"formats/{name}.zarr")["sum"] == total

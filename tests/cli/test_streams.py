@@ -221,3 +221,29 @@ def test_an_interrupt_before_the_first_frame_leaves_nothing(headrace, has_begun)
         job.send_signal(signal.SIGINT)
         assert job.wait(timeout=60) == 130
     assert not any(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("output", "source"),
+    [
+        ("out.zarr --compress zstd --chunks 5,6,10", "out.zarr"),
+        ("out.zarr --zarr-format 2", "out.zarr"),
+        ("out_%03d.tif", "out_*.tif"),
+    ],
+)
+def test_outputs_of_many_files_grow(headrace, output, source):
+    piped(headrace, FRAMES.tobytes(), "copy", "-", *RAW, "-o", *output.split())
+    np.testing.assert_array_equal(headrace.array("copy", source), FRAMES, strict=True)
+
+
+@pytest.mark.parametrize(("output", "kept"), [("out.zarr", ""), ("out_%03d.tif", "/*.tif")])
+def test_outputs_of_many_files_keep_the_frames_before_a_failure(headrace, output, kept):
+    frames = (FRAMES % 200).astype("u2")
+    frames[-1, -1, -1] = 999
+    job = ["copy", "-", *RAW, "--dtype", "u1", "-o", output]
+    assert "holds the first" in piped(headrace, frames.tobytes(), *job, most=200, status=1)[1]
+    (partial,) = Path().glob("out*.partial-*")
+    found = headrace.array("copy", f"{partial}{kept}")
+    np.testing.assert_array_equal(found, frames[: len(found)])
+    (rest,) = Path().glob("out*.unprocessed-*")
+    assert len(found) + len(np.load(rest)) >= len(frames)

@@ -53,7 +53,7 @@ def test_other_mappings_are_left_to_libhdf5(headrace, save, kind):
         "converted": np.s_[:10, :12],
     }
     layout[place[kind]] = h5py.VirtualSource("in.h5", "data", DATA.shape)
-    assert_reads_as_h5py_does(headrace, layout, "H5Dread")
+    assert_reads_as_h5py_does(headrace, layout, "direct" if kind == "interleaved" else "H5Dread")
 
 
 def test_a_mapping_for_each_frame_is_read_directly(headrace, save):
@@ -351,3 +351,43 @@ def test_force_removes_only_the_shards_that_it_replaces(headrace, save):
     for name in ["data", "kept"]:
         headrace("copy", "in.h5", "-o", f"out.h5::{name}", "--force")
     assert shards() == kept
+
+
+@pytest.mark.parametrize("block", [1, 3])
+@pytest.mark.parametrize("unlimited", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"chunks": (1, 30, 40), "compression": "gzip"},
+        {"chunks": (4, 30, 25), "compression": "gzip"},
+    ],
+)
+def test_frames_of_several_writers_take_the_direct_path(on_a_card, save, block, unlimited, options):
+    frames = np.random.default_rng(0).integers(0, 99, (25 if unlimited else 27, 30, 40), dtype="u2")
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    whole = h5py.h5s.create_simple(frames.shape, (h5py.h5s.UNLIMITED, 30, 40))
+    for writer in range(3):
+        own = frames[np.arange(len(frames)) // block % 3 == writer]
+        save(own, f"writer_{writer}.h5", **options)
+        part = h5py.h5s.create_simple(own.shape, (h5py.h5s.UNLIMITED, 30, 40))
+        blocks, count = (h5py.h5s.UNLIMITED,) * 2 if unlimited else (len(own) // block, len(own))
+        whole.select_hyperslab(
+            (writer * block, 0, 0), (blocks, 1, 1), (3 * block, 1, 1), (block, 30, 40)
+        )
+        part.select_hyperslab((0, 0, 0), (count, 1, 1), (1, 1, 1), (1, 30, 40))
+        creation.set_virtual(whole, f"writer_{writer}.h5".encode(), b"data", part)
+    with h5py.File("all.h5", "w") as file:
+        h5py.h5d.create(file.id, b"data", h5py.h5t.NATIVE_UINT16, whole, creation)
+
+    assert on_a_card.json("info", "all.h5")["datasets"][0]["read_path"] == "direct"
+    for decode in ("cpu", "gpu"):
+        for text, index in {
+            "": np.s_[...],
+            "[2::2, 5:]": np.s_[2::2, 5:],
+            "[::-5]": np.s_[::-5],
+        }.items():
+            found = on_a_card.array("copy", f"all.h5{text}", "--decode", decode)
+            np.testing.assert_array_equal(found, frames[index])
+    report = on_a_card.json("copy", "all.h5", "--decode", "gpu", "-o", "out.npy")
+    assert (report["busy_seconds"]["decode"] > 0) == bool(options)

@@ -122,7 +122,7 @@ def test_jobs_that_add_to_one_file_at_once_all_arrive(headrace, options):
 
 
 @pytest.mark.parametrize(
-    "name", ["x.tsv", "x.zarr", "x.ome.zarr/", "x.MRC", "x.jpg", "x.nii.gz", "x.npz", "x.mat::a"]
+    "name", ["x.tsv", "x.n5/", "x.MRC", "x.jpg", "x.nii.gz", "x.npz", "x.mat::a"]
 )
 def test_the_ending_of_another_format_is_refused(headrace, name):
     assert "does not write" in headrace.error("generate", "--shape", "5", "-o", name, status=2)

@@ -61,6 +61,11 @@ FAILING(fsync, EIO, int, (int file), (file))
 FAILING(dup, EMFILE, int, (int file), (file))
 FAILING(mkostemp, EMFILE, int, (char* name, int flags), (name, flags))
 FAILING(rename, EIO, int, (const char* from, const char* to), (from, to))
+FAILING(renameat2, EIO, int,
+        (int here, const char* from, int there, const char* to, unsigned flags),
+        (here, from, there, to, flags))
+FAILING(mkdir, ENOSPC, int, (const char* path, mode_t mode), (path, mode))
+FAILING(syncfs, EIO, int, (int file), (file))
 FAILING(madvise, ENOMEM, int, (void* data, size_t bytes, int advice), (data, bytes, advice))
 FAILING(linkat, ENOSPC, int, (int here, const char* from, int there, const char* to, int flags),
         (here, from, there, to, flags))

@@ -1,16 +1,34 @@
 #include "jobs.hpp"
 
 #include <fstream>
+#include <map>
 #include <sstream>
+
+#include <fnmatch.h>
 
 namespace headrace::test {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string bytes_of(const fs::path& file) {
-  return (std::ostringstream() << std::ifstream(file).rdbuf()).str();
+/// Returns the contents of the files in a folder whose names begin as given, by their paths in it.
+std::map<fs::path, std::string> files_of(const fs::path& folder, const std::string& start) {
+  std::map<fs::path, std::string> files;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
+    const fs::path name = file.lexically_relative(folder);
+    if (name.string().starts_with(start) && fs::is_regular_file(file))
+      files[name] = (std::ostringstream() << std::ifstream(file).rdbuf()).str();
+  }
+  return files;
 }
+
+/// Returns the pattern that matches what a name with `%d` makes, or else the name itself.
+std::string pattern_for(std::string name) {
+  const std::size_t number = name.find("%d");
+  return number == std::string::npos ? name : name.replace(number, 2, "*");
+}
+
+bool is_hdf5(const std::string& name) { return name.ends_with(".h5"); }
 
 SinkOptions in_planes(const std::string& compression) {
   return {.storage_chunk = Shape{1, 32, 32}, .compression = parse_compression(compression)};
@@ -91,11 +109,19 @@ std::vector<JobKind> job_kinds() {
   const RuntimeOptions decoding{.device_memory = 256 * KiB, .decode = Decode::gpu};
   const RuntimeOptions spilling{.device_memory = 48 * KiB, .host_memory = 96 * KiB};
 
+  const SinkOptions in_shards{
+      .storage_chunk = Shape{1, 32, 32}, .compression = parse_compression("zstd"), .shards = 3};
   std::vector<JobKind> kinds{
       {"filter", smooth},
       {"zstd", copy, {.device_memory = 48 * KiB}, in_planes("zstd"), in_planes("gzip")},
       {"shards", copy, {.device_memory = 48 * KiB}, {.shards = 2}},
       {.name = "npy", .steps = copy, .destination = "out.npy"},
+      {.name = "zarr",
+       .steps = copy,
+       .output = in_planes("gzip"),
+       .input = in_shards,
+       .destination = "out.zarr",
+       .source = "in.zarr::g/v"},
       {"resident", diffuse, roomy},
       {"solver", solve, roomy},
       {"temporal_blocks", settle}};
@@ -106,6 +132,20 @@ std::vector<JobKind> job_kinds() {
   }
   const std::vector<JobKind> others{
       {.name = "mapped", .steps = copy, .runtime = roomy, .shape = {4, 512, 512}},
+      {.name = "zarr_shards",
+       .steps = copy,
+       .output = in_shards,
+       .destination = "out.zarr",
+       .source = "in.tif"},
+      {.name = "pyramid",
+       .steps = copy,
+       .output = {.storage_chunk = Shape{4, 16, 32}, .levels = 3},
+       .destination = "out.ome.zarr"},
+      {.name = "series",
+       .steps = copy,
+       .destination = "out_%d.tif",
+       .source = "in_%d.tif",
+       .shape = {6, 32, 32}},
       {"coded_on_device", copy, decoding, in_planes("bitshuffle-lz4"), in_planes("gzip")},
       {"carried", sum_of_frames, {.device_memory = 48 * KiB}},
       {"through_the_host", diffuse, {.device_memory = 8 * MiB, .exchange = Exchange::host}},
@@ -132,10 +172,11 @@ std::vector<JobKind> job_kinds() {
 
 JobSite::JobSite(JobKind kind) : kind_(std::move(kind)) {
   const AnyArray counts = cast(generate(kind_.shape, Pattern::counts), DType::float32);
-  cpu_.write(counts, hdf5_sink(folder_ / "in.h5", "data", kind_.input));
-  const std::string other = holds_attributes(kind_.destination) ? "::other" : "";
-  cpu_.write(generate({5}, Pattern::noise), open_sink(destination_.string() + other));
-  original_ = bytes_of(destination_);
+  cpu_.write(counts, open_sink((inputs_ / kind_.source).string(), kind_.input));
+  const std::string other = is_hdf5(kind_.destination) ? "::other" : "";
+  cpu_.write(generate({2, 2, 5}, Pattern::noise),
+             open_sink((original_ / kind_.destination).string() + other));
+  reset();
 }
 
 RuntimeOptions JobSite::runtime_options() const {
@@ -150,7 +191,7 @@ Stats JobSite::run(Runtime& runtime, RunOptions options) const {
   if (kind_.resumes) options.resume = Resume{.folder = folder_ / "journal", .interval = {}};
   SinkOptions output = kind_.output;
   output.force = true;
-  const AnyArray array = kind_.steps(runtime, open((folder_ / "in.h5").string()));
+  const AnyArray array = kind_.steps(runtime, open(pattern_for(inputs_ / kind_.source)));
   Job job;
   const Result<Stats> summary = job.compute(stats(array));
   job.write(array, open_sink(destination_.string(), output));
@@ -159,28 +200,37 @@ Stats JobSite::run(Runtime& runtime, RunOptions options) const {
 }
 
 std::vector<double> JobSite::result() {
-  const std::string dataset = holds_attributes(kind_.destination) ? "::data" : "";
-  const Array<double> array = open<double>(destination_.string() + dataset);
+  const std::string dataset = is_hdf5(kind_.destination) ? "::data" : "";
+  const Array<double> array = open<double>(pattern_for(destination_) + dataset);
   std::vector<double> values(array.shape().product());
   cpu_.write(array, memory_sink(values));
   return values;
 }
 
-bool JobSite::destination_is_as_it_was() const { return bytes_of(destination_) == original_; }
+bool JobSite::is_of_destination(const std::string& name) const {
+  return fnmatch(pattern_for(kind_.destination).c_str(), name.c_str(), 0) == 0;
+}
+
+bool JobSite::destination_is_as_it_was() const {
+  auto files = files_of(folder_.path(), "out");
+  std::erase_if(files, [&](const auto& file) { return !is_of_destination(*file.first.begin()); });
+  return files == files_of(original_.path(), "out");
+}
 
 std::vector<std::string> JobSite::other_files() const {
   std::vector<std::string> names;
   for (const fs::path& entry : fs::directory_iterator(folder_.path())) {
     const std::string name = entry.filename();
-    if (name != "in.h5" && name != "journal" && entry != destination_) names.push_back(name);
+    if (name != "journal" && !is_of_destination(name)) names.push_back(name);
   }
   return names;
 }
 
 void JobSite::reset() const {
-  for (const std::string& name : other_files()) fs::remove(folder_ / name);
-  fs::remove(destination_);
-  std::ofstream(destination_) << original_;
+  for (const fs::path& entry : fs::directory_iterator(folder_.path())) {
+    if (entry.filename() != "journal") fs::remove_all(entry);
+  }
+  fs::copy(original_.path(), folder_.path(), fs::copy_options::recursive);
 }
 
 }  // namespace headrace::test

@@ -20,6 +20,7 @@ struct JobKind {
   SinkOptions output{};
   SinkOptions input{};
   std::string destination = "out.h5";
+  std::string source = "in.h5";
   Shape shape{12, 32, 32};
   bool resumes = false;
   int stride = 1;  ///< A sweep takes one in so many operations, where thousands are alike.
@@ -43,7 +44,7 @@ class JobSite {
   [[nodiscard]] std::vector<double> result();
   [[nodiscard]] bool destination_is_as_it_was() const;
 
-  /// All in the folder but the input, the destination and a journal.
+  /// All in the folder but the destination and a journal.
   [[nodiscard]] std::vector<std::string> other_files() const;
   [[nodiscard]] bool has_journal() const { return std::filesystem::exists(folder_ / "journal"); }
 
@@ -51,11 +52,14 @@ class JobSite {
   void reset() const;
 
  private:
+  [[nodiscard]] bool is_of_destination(const std::string& name) const;
+
   JobKind kind_;
   TemporaryFolder folder_;
+  TemporaryFolder inputs_;
+  TemporaryFolder original_;  ///< It has a copy of the folder as it was.
   std::filesystem::path destination_ = folder_ / kind_.destination;
   Runtime cpu_{{.devices = "cpu", .threads = 1}};
-  std::string original_;
 };
 
 }  // namespace headrace::test

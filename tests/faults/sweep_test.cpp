@@ -38,7 +38,8 @@ class Sweep : public testing::TestWithParam<JobKind> {
     EXPECT_EQ(summary->sum, expected_sum_);
     EXPECT_EQ(site_.result(), expected_);
     EXPECT_FALSE(site_.has_journal());
-    EXPECT_EQ(std::ssize(site_.other_files()), GetParam().output.shards.value_or(0));
+    EXPECT_EQ(std::ssize(site_.other_files()),
+              GetParam().destination.ends_with(".h5") ? GetParam().output.shards.value_or(0) : 0);
     site_.reset();
     return struck;
   }

@@ -1,5 +1,5 @@
 # Other builds only list these sources, for clang-tidy.
-foreach(target codecs device_codecs expressions journal names npy)
+foreach(target codecs device_codecs expressions journal names npy series tiff zarr)
   add_executable(fuzz_${target} EXCLUDE_FROM_ALL)
   headrace_sources(fuzz_${target} entry.cpp ${target}.cpp)
   target_include_directories(fuzz_${target} PRIVATE

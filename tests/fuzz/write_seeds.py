@@ -1,16 +1,19 @@
-"""Seeds the codecs' fuzzers with sound streams, which random bytes would rarely become.
+"""Seeds the fuzzers of codecs and formats with sound input, which random bytes would rarely become.
 
 It takes the folder of the corpora. Each seed begins with the bytes that its target takes first.
 """
 
 import io
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
 import h5py
 import hdf5plugin
 import numpy as np
+import tifffile
+import xarray as xr
 
 BYTES = 8192
 # Each has its place in the list of filters in codecs.cpp.
@@ -46,10 +49,63 @@ def seeds_of(values):
         yield "device_codecs", f"zlib-{strategy}", b"\4" + size + stream
 
 
+def tiff_seeds(values):
+    stack = values[:384].reshape(2, 2, 8, 12)
+    for name, options in {
+        "shaped": {"compression": "zlib", "rowsperstrip": 3},
+        "imagej": {
+            "imagej": True,
+            "truncate": True,
+            "resolution": (2, 2),
+            "metadata": {"unit": "um"},
+        },
+        "ome": {"ome": True, "tile": (16, 16), "compression": "zstd"},
+        "plain": {"metadata": None, "compression": "lzw", "predictor": True, "bigtiff": True},
+        "packed": {"bitspersample": 12, "byteorder": ">"},
+    }.items():
+        tifffile.imwrite(file := io.BytesIO(), stack, photometric="minisblack", **options)
+        yield "tiff", name, file.getvalue()
+
+
+def zarr_seeds(values):
+    image = {
+        "axes": [{"name": "x", "unit": "nm"}, {"name": "y"}],
+        "datasets": [
+            {
+                "path": "a",
+                "coordinateTransformations": [
+                    {"type": "scale", "scale": [2, 3]},
+                    {"type": "translation", "translation": [1, 0]},
+                ],
+            }
+        ],
+    }
+    files = {
+        2: ".zgroup .zattrs a/.zarray a/.zattrs a/0.0 x/.zarray x/.zattrs x/0",
+        3: "zarr.json - a/zarr.json - a/c/0/0 x/zarr.json - x/c/0",
+    }
+    for name, version, labels, encoding, attributes in [
+        ("packed", 2, np.array(["p", "q"], object), {"scale_factor": 2, "_FillValue": 7}, {}),
+        ("shards", 3, ["p", "q"], {"chunks": (1, 4), "shards": (2, 8)}, {}),
+        ("image", 3, [0.5, 1], {"compressors": None}, {"ome": {"multiscales": [image]}}),
+    ]:
+        dataset = xr.Dataset(
+            {"a": (("x", "y"), values[:16].reshape(2, 8))}, {"x": labels}, attributes
+        )
+        with tempfile.TemporaryDirectory() as store:
+            dataset.to_zarr(
+                store, mode="w", zarr_format=version, consolidated=False, encoding={"a": encoding}
+            )
+            paths = [Path(store, file) for file in files[version].split()]
+            contents = [path.read_bytes() if path.exists() else b"" for path in paths]
+        yield "zarr", name, str(version).encode() + b"\n----\n".join(contents)
+
+
 random = np.random.default_rng(0)
 kinds = {"counts": random.poisson(2, BYTES // 2), "runs": random.integers(0, 9, 128).repeat(32)}
-for kind, values in kinds.items():
-    for target, name, seed in seeds_of(values.astype("u2")):
-        folder = Path(sys.argv[1], target)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{kind}-{name}").write_bytes(seed)
+for kind, numbers in kinds.items():
+    for seeds in (seeds_of, tiff_seeds, zarr_seeds):
+        for target, name, seed in seeds(numbers.astype("u2")):
+            folder = Path(sys.argv[1], target)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{kind}-{name}").write_bytes(seed)

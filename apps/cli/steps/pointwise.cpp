@@ -36,13 +36,15 @@ void add_calc(CLI::App& app, Request& request) {
       add_step(app, request, "calc", "Evaluate a NumPy expression in x",
                "scan.h5::/data 'where(mask, -log(x), nan)' --with mask=mask.npy -o out.h5");
   step.footer(calc_vocabulary() + step.get_footer());
+  const bool has_source = !request.origin;
   add_option(step, "EXPR", "", settings->expression, toolkit::trim,
              "Such as 'sqrt(x) * 2' or '(x > 0) & (x < 9)'")
-      ->required();
-  const auto with_earlier = [&known = settings->sources](const std::string& text) {
+      ->required(!has_source);
+  const auto with_earlier = [&known = settings->sources, &request](const std::string& text) {
     const std::size_t equals = text.find('=');
     if (equals == std::string::npos) throw UsageError("write NAME=SOURCE");
     const std::string name(toolkit::trim(text.substr(0, equals)));
+    request.companion_locations.push_back(text.substr(equals + 1));
     auto sources = known;
     if (name != "x" && sources.emplace(name, text.substr(equals + 1)).second) return sources;
     throw UsageError("the name " + name + " is taken");
@@ -52,16 +54,26 @@ void add_calc(CLI::App& app, Request& request) {
       ->trigger_on_parse();
 
   sets_scale(step, request);
-  on_parse(step, request,
-           [settings, number = request.steps.size()](const AnyArray& array, const Request& whole) {
-             std::map<std::string, AnyArray> arrays{{"x", array}};
-             for (const auto& [name, location] : settings->sources)
-               arrays.emplace(name, open_companion(whole, location));
-             const CalcOptions options{
-                 whole.is_last(number) && !whole.integer_fill() ? whole.dtype : std::nullopt,
-                 whole.saturate, whole.dtype};
-             return calc(settings->expression, arrays, options);
-           });
+  const auto compute = [settings, number = request.steps.size()](const AnyArray& array,
+                                                                 const Request& whole) {
+    std::map<std::string, AnyArray> arrays{{"x", array}};
+    for (const auto& [name, location] : settings->sources)
+      arrays.emplace(name, open_companion(whole, location));
+    const CalcOptions options{
+        whole.is_last(number) && !whole.integer_fill() ? whole.dtype : std::nullopt, whole.saturate,
+        whole.dtype};
+    return calc(settings->expression, arrays, options);
+  };
+  step.callback([&request, settings, has_source, compute] {
+    // The source takes all words in a row, of which the last is the expression.
+    if (has_source && settings->expression.empty()) {
+      if (request.locations.size() < 2) throw UsageError("EXPR is required");
+      settings->expression = toolkit::trim(request.locations.back());
+      request.locations.pop_back();
+    }
+    request.computes = true;
+    request.steps.emplace_back(compute);
+  });
 }
 
 std::vector<std::int64_t> image_keys_in(const AnyArray& array) {

@@ -8,11 +8,14 @@ CLI::App& add_step(CLI::App& app, Request& request, const std::string& name,
                    const std::string& help, const std::string& example) {
   CLI::App& step = add_command(app, name, help, example);
   if (request.origin) return step;
-  const auto opener = [&request](const std::string& location) {
-    request.streams = location == "-";
-    return [location](const Request& whole) { return open_origin(whole, location); };
+  const auto take = [&request](const std::vector<std::string>& locations) {
+    request.locations = locations;
+    request.origin = open_origin;
+    request.streams = locations[0] == "-";
   };
-  add_option(step, "SOURCE", "", request.origin, opener, "FILE::DATASET[SLICES], or - with --raw")
+  step.add_option_function<std::vector<std::string>>(
+          "SOURCE", take, "FILE::DATASET[SLICES], a series, or - with --raw")
+      ->type_name("")
       ->required();
   return step;
 }

@@ -10,7 +10,7 @@
 
 namespace headrace {
 namespace detail {
-/// The integers in which files hold a struct pass for that struct.
+/// The integers or the records in which files hold a struct pass for that struct.
 
 void require_view(DType dtype, int rank, DType wanted_dtype, int wanted_rank);
 

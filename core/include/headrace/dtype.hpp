@@ -149,6 +149,9 @@ DType named_dtype() {
   return dtype_of<T>;
 }
 
+/// The type of a table's records, which pass for any struct of their size.
+constexpr DType record_dtype(std::int64_t bytes) { return detail::struct_dtype("record", bytes); }
+
 /// The type that arithmetic on `T` gives: `float` if it holds every `T` exactly, else `double`.
 template <class T>
 using RealFor = std::conditional_t<sizeof(T) <= 2 || std::is_same_v<T, float>, float, double>;

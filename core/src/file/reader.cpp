@@ -60,13 +60,13 @@ bool reads_without_waiting(int descriptor, std::int64_t offset) {
 KeepInCache::KeepInCache(std::int64_t file_bytes) { kept_file_bytes = file_bytes; }
 KeepInCache::~KeepInCache() { kept_file_bytes = 0; }
 
-Reader::Reader(int descriptor)
-    : cached_(descriptor),
-      direct_(open(("/proc/self/fd/" + std::to_string(descriptor)).c_str(),
-                   O_RDONLY | O_DIRECT | O_CLOEXEC)),
-      size_(cached_.status().st_size),
-      pages_(cached_.map(size_, PROT_READ)),
-      mincore_tells_(mincore_tells_about(descriptor, size_)) {
+Reader::Reader(int descriptor, Use use) : cached_(descriptor) {
+  if (use == Use::brief) return;
+  direct_ = Descriptor(open(("/proc/self/fd/" + std::to_string(descriptor)).c_str(),
+                            O_RDONLY | O_DIRECT | O_CLOEXEC));
+  size_ = cached_.status().st_size;
+  pages_ = cached_.map(size_, PROT_READ);
+  mincore_tells_ = mincore_tells_about(descriptor, size_);
   if (pages_) madvise(pages_.get(), size_, MADV_HUGEPAGE);
 }
 

@@ -125,7 +125,7 @@ const Variable* Metadata::coordinate(int axis) const {
 Packing Metadata::packing(DType stored) const {
   Packing packing = detail::packing_in(attributes, stored);
   if (default_fill) packing.missing.push_back(*default_fill);
-  if (stored != DType::boolean) packing.mask = detail::mask_of(*this);
+  if (is_number(stored) && stored != DType::boolean) packing.mask = detail::mask_of(*this);
   return packing;
 }
 

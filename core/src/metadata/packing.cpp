@@ -62,6 +62,8 @@ void add_valid_range(Packing& packing, const Attributes& attributes, DType store
 
 Packing packing_in(const Attributes& attributes, DType stored) {
   if (stored == DType::boolean) return {};
+  // Only a scale matters to other elements than real numbers, since it must not be passed over.
+  if (!is_number(stored)) return {.scaling = scaling_in(attributes, stored)};
   Packing packing{.scaling = scaling_in(attributes, stored)};
   const std::string is_unsigned = lower_case(attributes.text("_Unsigned").value_or(""));
   packing.flips_sign = (is_signed_integer(stored) && is_unsigned == "true") ||

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <map>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -63,6 +64,16 @@ bool names_variables(const std::string& attribute) {
       "interior_ring",       "node_coordinates", "node_count",    "part_node_count",
       "pixel_mask"};
   return std::ranges::count(names, attribute) > 0;
+}
+
+std::optional<Variable::Role> role_in(const std::string& attribute) {
+  using enum Variable::Role;
+  static const std::map<std::string_view, Variable::Role> roles{
+      {"bounds", bounds},         {"climatology", bounds},  {"cell_measures", measure},
+      {"coordinates", auxiliary}, {"formula_terms", other}, {"grid_mapping", other},
+      {"pixel_mask", mask}};
+  const auto found = roles.find(attribute);
+  return found == roles.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<std::string> variables_named(const std::string& attribute, const std::string& text) {

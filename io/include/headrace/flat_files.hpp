@@ -20,6 +20,8 @@ struct RawFormat {
   DType dtype;
   Shape shape;
   bool big_endian{false};
+  std::int64_t offset{0};  ///< A header of so many bytes comes before all else.
+  std::int64_t gap{0};     ///< One of so many bytes comes before each index of the first axis.
 };
 
 /// Reads `uint16:512,2048,2048`. The first extent may be `?`, and a type such as `>u2` is
@@ -59,13 +61,19 @@ class RawStream {
 /// @throws IoError, UsageError
 std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::string_view slices = "");
 
+/// The first series of pages of a TIFF file, in the shape that tifffile gives.
+/// @throws IoError, UsageError
+std::shared_ptr<Source> tiff_source(const std::filesystem::path& file,
+                                    std::string_view slices = "");
+
 // These get their names only at the end, so the file is either as it was or complete. They throw
 // IoError at once if it cannot be written or is taken, and UsageError for options that need HDF5.
 // None of the formats has bfloat16.
 
 std::shared_ptr<Sink> npy_sink(const std::filesystem::path& file, const SinkOptions& options = {});
 
-/// An uncompressed BigTIFF with a page for each plane of the last two axes. A bool is a byte.
+/// An uncompressed TIFF with a page for each plane of the last two axes. A bool is a byte. Past 4
+/// GB it is a BigTIFF. A name such as `slice_%04d.tif` makes a file for each plane.
 std::shared_ptr<Sink> tiff_sink(const std::filesystem::path& file, const SinkOptions& options = {});
 
 /// An image of uint8 with two axes, which is held in memory until it is complete.

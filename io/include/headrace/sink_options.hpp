@@ -37,25 +37,31 @@ struct Heritage {
 };
 
 struct SinkOptions {
-  /// Whether an existing dataset, `.npy` or TIFF file may be replaced. A group never is.
+  /// Whether an existing dataset, Zarr array, `.npy` or TIFF file may be replaced. A group never
+  /// is.
   bool force{false};
   /// Whether a new file reaches the disk before it gets its name. One that replaces another always
   /// does.
   bool sync{false};
 
-  // The rest is for HDF5. Other formats refuse the first three, and have no place for the last two.
+  // The rest is for HDF5 and Zarr. Other formats refuse what says how to store the values.
 
   /// It is cut to the array's shape. Without it or compression, the dataset is contiguous.
   std::optional<Shape> storage_chunk{};
   Compression compression{};
   /// The number of files beside the destination that hold the data, behind a virtual dataset.
-  /// There are fewer if the first axis longer than 1 has fewer planes or storage chunks.
+  /// There are fewer if the first axis longer than 1 has fewer planes or storage chunks. A Zarr
+  /// array gets about so many shards.
   std::optional<int> shards{};
   Heritage heritage{};
   /// Recorded in the attribute `headrace_command`, unless it is empty.
   std::string command{};
   /// The most that a compressed dataset's storage chunk takes, decoded, if its shape is not given.
   std::int64_t default_storage_chunk_bytes{MiB};
+  /// It is 2 or 3. By default it is that of the store that the array joins, and otherwise 3.
+  std::optional<int> zarr_format{};
+  /// How many levels an OME-Zarr image has. By default the last has no side longer than 256.
+  std::optional<int> levels{};
 };
 
 }  // namespace headrace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 
 #include <headrace/layout.hpp>
@@ -34,6 +35,15 @@ class ArrayReader {
                                           BatchWriter& /*batch*/) const {
     return false;
   }
+
+  struct Detached {
+    std::unique_ptr<ArrayReader> reader;
+    std::int64_t index_bytes = 0;  ///< What it holds in order to find its storage chunks.
+  };
+
+  /// Returns a reader of the same array that outlives this one, and holds no file open. Its callers
+  /// need a FilePermit. There is none if the format's library must keep the file.
+  [[nodiscard]] virtual Detached detached() const { return {}; }
 };
 
 }  // namespace headrace::io

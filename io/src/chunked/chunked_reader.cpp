@@ -1,6 +1,7 @@
 #include "chunked_reader.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include <fmt/format.h>
@@ -8,21 +9,6 @@
 #include <headrace/error.hpp>
 
 namespace headrace::io {
-namespace {
-
-/// Calls `body` with each box of the region's elements that lies in one storage chunk.
-template <class Body>
-void for_each_part(const Region& region, const Shape& unit, Box part, int axis, const Body& body) {
-  if (axis == part.rank()) return body(part);
-  for (std::int64_t begin = 0; begin < region.count[axis]; begin = part.end(axis)) {
-    const std::int64_t left =
-        unit[axis] - (region.start[axis] + begin * region.step[axis]) % unit[axis];
-    part.set(axis, begin, std::min(begin + ceil_div(left, region.step[axis]), region.count[axis]));
-    for_each_part(region, unit, part, axis + 1, body);
-  }
-}
-
-}  // namespace
 
 Layout ChunkedReader::layout_of(const ChunkFormat& format,
                                 std::optional<std::int64_t> encoded_bytes) {
@@ -43,19 +29,27 @@ template <class Body>
 void ChunkedReader::for_each_placement(const Region& region, std::byte* to, const Index& to_strides,
                                        const Body& body) const {
   const Shape& unit = format_.storage_chunk;
-  const Index unit_strides = row_major_strides(unit, format_.element_bytes);
+  const Index unit_strides =
+      row_major_strides(format_.in_stored_order(unit), format_.element_bytes);
+  const Index steps = format_.in_stored_order(region.step);
   Index from_strides = unit_strides;
-  for (int axis = 0; axis < unit.rank(); ++axis) from_strides[axis] *= region.step[axis];
+  for (int axis = 0; axis < unit.rank(); ++axis) from_strides[axis] *= steps[axis];
 
-  for_each_part(region, unit, Box::whole(region.count), 0, [&](const Box& part) {
+  region.for_each_part(unit, [&](const Box& part) {
     Index position = unit;
-    Placement placement{to, {part.shape, to_strides, from_strides, format_.element_bytes}, 0};
+    Index within = unit;
+    Placement placement{to,
+                        {format_.in_stored_order(part.shape), format_.in_stored_order(to_strides),
+                         from_strides, format_.element_bytes},
+                        0};
     for (int axis = 0; axis < unit.rank(); ++axis) {
       const std::int64_t first = region.start[axis] + part.origin[axis] * region.step[axis];
       position[axis] = first / unit[axis];
-      placement.within += first % unit[axis] * unit_strides[axis];
+      within[axis] = first % unit[axis];
       placement.to += part.origin[axis] * to_strides[axis];
     }
+    placement.within = std::inner_product(unit_strides.begin(), unit_strides.end(),
+                                          format_.in_stored_order(within).begin(), std::int64_t{0});
     body(position, placement, part.shape);
   });
 }
@@ -85,11 +79,12 @@ bool ChunkedReader::add_to_batch(const Region& region, std::byte* to, const Inde
   for (std::size_t done = 0; done < positions.size();) {
     for (const auto& encoded :
          get_for_batch(std::span(positions).subspan(done), pipeline_.entrance(scratch), batch)) {
+      const std::int64_t bytes = format_.plain_bytes_at(positions[done]);
       const Placement& placement = placements[done++];
       if (encoded) {
-        batch.place(pipeline_.add_tasks(encoded->bytes, encoded->skipped, batch), placement);
+        batch.place(pipeline_.add_tasks(encoded->bytes, encoded->skipped, batch, bytes), placement);
       } else {
-        batch.place_absent(format_.fill, format_.plain_bytes(), placement);
+        batch.place_absent(format_.fill, bytes, placement);
       }
     }
   }
@@ -103,7 +98,8 @@ bool ChunkedReader::read_part(const Index& position, const Placement& placement,
   if (!encoded) return false;
   const bool all_in_one_run = runs.bytes == format_.plain_bytes();
   const codecs::Bytes plain =
-      pipeline_.decode(encoded->bytes, encoded->skipped, scratch, all_in_one_run ? to : nullptr);
+      pipeline_.decode(encoded->bytes, encoded->skipped, scratch, all_in_one_run ? to : nullptr,
+                       format_.plain_bytes_at(position));
   if (plain.data() != to) runs.copy(to, plain.data() + within);
   return true;
 } catch (Error& error) {

@@ -1,4 +1,4 @@
-#include <cstring>
+#include <array>
 
 #include <blosc.h>
 
@@ -33,6 +33,18 @@ Bytes decode(Bytes in, MutableBytes out, Parameters parameters) {
   return plain;
 }
 
+/// The filter's third value is the size of an item. Its fifth to seventh are the level, the kind of
+/// shuffle, and the compressor.
+Bytes encode(Bytes in, MutableBytes out, Parameters parameters) {
+  const char* compressor = nullptr;
+  blosc_compcode_to_compname(static_cast<int>(parameters.at(6, BLOSC_BLOSCLZ)), &compressor);
+  const int bytes = blosc_compress_ctx(
+      static_cast<int>(parameters.at(4, 5)), static_cast<int>(parameters.at(5, BLOSC_SHUFFLE)),
+      parameters.at(2, 1), in.size(), in.data(), out.data(), out.size(), compressor, 0, 1);
+  if (bytes <= 0) throw_too_long();
+  return out.first(bytes);
+}
+
 /// The filter's seventh value names the compressor. A device takes neither BloscLZ nor Snappy.
 std::optional<OnDevice::Speed> speed(Parameters parameters, std::size_t element_bytes) {
   const Codec* codec = nullptr;
@@ -53,10 +65,11 @@ std::optional<OnDevice::Speed> speed(Parameters parameters, std::size_t element_
 /// A buffer is this header, the offset of each block, and the blocks. Each block is shuffled apart.
 /// It is one stream or else one for each byte of an item, and each stream comes after its length.
 struct Header {
+  static constexpr std::uint8_t is_not_split = 0x10;
+
   [[nodiscard]] bool has(unsigned flag) const { return (flags & flag) != 0; }
 
   [[nodiscard]] std::size_t streams_in(std::size_t bytes) const {
-    constexpr unsigned is_not_split = 0x10;
     const bool splits =
         !has(is_not_split) && bytes == block_bytes && item_bytes <= 16 && bytes / item_bytes >= 128;
     return splits ? item_bytes : 1;
@@ -70,13 +83,6 @@ struct Header {
   std::uint32_t block_bytes;
   std::uint32_t stored_bytes;
 };
-
-template <class T>
-T take_native(Bytes& in) {
-  T value;
-  std::memcpy(&value, take(in, sizeof value).data(), sizeof value);
-  return value;
-}
 
 void add_stream(const Header& header, Bytes stored, std::size_t first, std::size_t bytes,
                 device_codecs::BatchWriter& batch) {
@@ -133,6 +139,28 @@ constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
 
 }  // namespace
 
-const Codec blosc{32001, "blosc", decode, nullptr, claimed_bytes, &on_device};
+std::vector<std::byte> as_blosc_buffer(Bytes zlib_stream, std::int64_t plain_bytes,
+                                       int item_bytes) {
+  // A stream that is as long as its block would be taken for that block, and so it gets a byte
+  // more.
+  const auto plain = static_cast<std::uint32_t>(plain_bytes);
+  const std::uint32_t stream_bytes = zlib_stream.size() + (zlib_stream.size() == plain ? 1 : 0);
+  const std::array<std::uint32_t, 2> start_and_length{sizeof(Header) + 4, stream_bytes};
+  std::vector<std::byte> buffer(sizeof(Header) + sizeof start_and_length + stream_bytes);
+  const Header header{.version = BLOSC_VERSION_FORMAT,
+                      .compressor_version = 1,
+                      .flags = BLOSC_DOSHUFFLE | Header::is_not_split | BLOSC_ZLIB_FORMAT << 5,
+                      .item_bytes = static_cast<std::uint8_t>(item_bytes),
+                      .plain_bytes = plain,
+                      .block_bytes = plain,
+                      .stored_bytes = static_cast<std::uint32_t>(buffer.size())};
+  Frame frame(buffer);
+  frame.add(std::as_bytes(std::span(&header, 1)));
+  frame.add(std::as_bytes(std::span(start_and_length)));
+  frame.add(zlib_stream);
+  return buffer;
+}
+
+const Codec blosc{32001, "blosc", decode, encode, claimed_bytes, &on_device};
 
 }  // namespace headrace::codecs

@@ -7,8 +7,8 @@
 namespace headrace::codecs {
 
 const Codec* find_codec(int id) {
-  for (const Codec* codec :
-       {&deflate, &shuffle, &fletcher32, &lzf, &blosc, &lz4, &bitshuffle, &zstd}) {
+  for (const Codec* codec : {&deflate, &shuffle, &fletcher32, &lzf, &blosc, &lz4, &bitshuffle,
+                             &zstd, &gzip, &sized_lz4, &crc32c}) {
     if (codec->id == id) return codec;
   }
   return nullptr;

@@ -46,17 +46,17 @@ struct OnDevice {
   Bytes (*add_tasks)(Bytes in, Parameters parameters, device_codecs::BatchWriter& batch);
 };
 
-/// One of HDF5's filters, for any number of threads at once.
+/// One of HDF5's filters or Zarr's codecs, for any number of threads at once.
 struct Codec {
   /// Returns its result, which lies at the start of `out`, or else within `in`.
   /// @throws IoError if `in` is corrupt, or gives more than `out` holds.
   using Transform = Bytes(Bytes in, MutableBytes out, Parameters parameters);
 
-  int id;
+  int id;  ///< It is HDF5's, or negative if HDF5 has no such filter.
   const char* name;
   Transform* decode;
   Transform* encode;  ///< It is null if the format is only read.
-  /// How much `decode` gives, by what `in` says of itself. Null if libhdf5 has the filter.
+  /// How much `decode` gives, by what `in` says of itself. Null unless libhdf5 needs a plugin.
   std::int64_t (*claimed_bytes)(Bytes in, Parameters parameters);
   const OnDevice* on_device = nullptr;
 };
@@ -69,6 +69,9 @@ extern const Codec blosc;
 extern const Codec lz4;
 extern const Codec bitshuffle;
 extern const Codec zstd;
+extern const Codec gzip;
+extern const Codec sized_lz4;
+extern const Codec crc32c;
 
 /// Returns null for any other filter.
 const Codec* find_codec(int id);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstring>
+#include <vector>
 
 #include <headrace/error.hpp>
 
@@ -34,6 +36,13 @@ Word take_big_endian(Bytes& in) {
   Word word = 0;
   for (const std::byte byte : take(in, sizeof word)) word = word << 8 | std::to_integer<Word>(byte);
   return word;
+}
+
+template <class T>
+T take_native(Bytes& in) {
+  T value;
+  std::memcpy(&value, take(in, sizeof value).data(), sizeof value);
+  return value;
 }
 
 /// Appends to the start of some room.
@@ -70,6 +79,9 @@ class Frame {
   MutableBytes out_;
   std::size_t size_ = 0;
 };
+
+/// Frames a zlib stream of shuffled items as a Blosc buffer of one block.
+std::vector<std::byte> as_blosc_buffer(Bytes zlib_stream, std::int64_t plain_bytes, int item_bytes);
 
 /// A bare block, which fills all of `out`.
 void decode_lz4_block(Bytes in, MutableBytes out);

@@ -76,6 +76,22 @@ Bytes add_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter&
 
 constexpr OnDevice on_device{OnDevice::Role::compression, speed, add_tasks};
 
+// numcodecs has the plain size in little-endian order, and then a single block.
+
+Bytes decode_sized(Bytes in, MutableBytes out, Parameters /*parameters*/) {
+  const MutableBytes plain = first_of(out, take_native<std::uint32_t>(in));
+  decode_lz4_block(in, plain);
+  return plain;
+}
+
+Bytes add_sized_tasks(Bytes in, Parameters /*parameters*/, device_codecs::BatchWriter& batch) {
+  if (take_native<std::uint32_t>(in) != batch.plain_bytes()) throw_corrupt();
+  batch.add(device_codecs::Task::lz4, batch.stream(in, 0, batch.plain_bytes()));
+  return {};
+}
+
+constexpr OnDevice sized_on_device{OnDevice::Role::compression, speed, add_sized_tasks};
+
 }  // namespace
 
 void decode_lz4_block(Bytes in, MutableBytes out) {
@@ -94,5 +110,6 @@ Bytes encode_lz4_block(Bytes in, MutableBytes out) {
 }
 
 const Codec lz4{32004, "lz4", decode, encode, claimed_bytes, &on_device};
+const Codec sized_lz4{-2, "lz4", decode_sized, nullptr, nullptr, &sized_on_device};
 
 }  // namespace headrace::codecs

@@ -50,8 +50,8 @@ MutableBytes Pipeline::beside(Bytes data, MutableBytes scratch) const {
   return taken ? scratch.subspan(first.size(), first.size()) : first;
 }
 
-Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch,
-                       std::byte* wanted) const {
+Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch, std::byte* wanted,
+                       std::optional<std::int64_t> least_bytes) const {
   const int last = std::countr_one(skipped);
   Bytes data = stored;
   for (int stage = static_cast<int>(filters_.size()) - 1; stage >= last; --stage) {
@@ -60,13 +60,16 @@ Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch,
         wanted && stage == last ? MutableBytes(wanted, plain_bytes_) : beside(data, scratch);
     data = apply(&Codec::decode, filters_[stage], data, out);
   }
-  if (std::ssize(data) == plain_bytes_) return data;
-  throw IoError(fmt::format("it gives {} bytes instead of {}", data.size(), plain_bytes_));
+  const std::int64_t least = least_bytes.value_or(plain_bytes_);
+  if (std::ssize(data) >= least && std::ssize(data) <= plain_bytes_) return data;
+  throw IoError(fmt::format("it gives {} bytes instead of {}", data.size(), least));
 }
 
 std::optional<DeviceCosts> Pipeline::device_costs(std::size_t element_bytes,
                                                   std::optional<std::int64_t> encoded_bytes) const {
-  if (filters_.empty() || plain_bytes_ > device_codecs::max_plain_bytes) return std::nullopt;
+  if (filters_.empty() || plain_bytes_ > device_codecs::max_plain_bytes ||
+      !std::has_single_bit(element_bytes) || element_bytes > sizeof(std::uint64_t))
+    return std::nullopt;
   const auto bytes = static_cast<double>(plain_bytes_);
   // Each block of a storage chunk needs a task.
   double memory = static_cast<double>(encoded_bytes.value_or(plain_bytes_)) + bytes / 32;
@@ -89,8 +92,9 @@ std::optional<DeviceCosts> Pipeline::device_costs(std::size_t element_bytes,
   return costs;
 }
 
-Bytes Pipeline::add_tasks(Bytes stored, unsigned skipped, device_codecs::BatchWriter& batch) const {
-  stored = batch.begin(stored, plain_bytes_);
+Bytes Pipeline::add_tasks(Bytes stored, unsigned skipped, device_codecs::BatchWriter& batch,
+                          std::optional<std::int64_t> bytes) const {
+  stored = batch.begin(stored, bytes.value_or(plain_bytes_));
   for (int stage = static_cast<int>(filters_.size()) - 1; stage >= 0; --stage) {
     const Filter& filter = filters_[stage];
     if ((skipped >> stage & 1) == 0)
@@ -105,7 +109,8 @@ Bytes Pipeline::encode(Bytes plain, MutableBytes scratch) const {
     const MutableBytes other = beside(data, scratch);
     const MutableBytes own = beside(other, scratch);
     // A checksum is appended where the data lies, which saves a copy.
-    const bool in_place = filter.id == fletcher32.id && data.data() == own.data();
+    const bool in_place =
+        (filter.id == fletcher32.id || filter.id == crc32c.id) && data.data() == own.data();
     data = apply(&Codec::encode, filter, data, in_place ? own : other);
   }
   return data;

@@ -30,9 +30,10 @@ class Pipeline {
 
   /// @param skipped has bit i set if filter i was not applied.
   /// @param wanted if it is not null, is where the result would best be. It may be elsewhere.
+  /// @param least_bytes is given for a storage chunk that may be shorter than the others.
   /// @throws IoError that names the filter.
   [[nodiscard]] Bytes decode(Bytes stored, unsigned skipped, MutableBytes scratch,
-                             std::byte* wanted) const;
+                             std::byte* wanted, std::optional<std::int64_t> least_bytes = {}) const;
 
   /// Returns nothing unless a device can undo all of the filters.
   /// @param encoded_bytes is the length of the longest storage chunk, if that is known.
@@ -40,10 +41,11 @@ class Pipeline {
       std::size_t element_bytes, std::optional<std::int64_t> encoded_bytes = {}) const;
 
   /// Begins a storage chunk in the batch, and adds the tasks that decode it.
+  /// @param bytes is given for one that is shorter than the others.
   /// @return what `BatchWriter::place` is to be given.
   /// @throws IoError
-  [[nodiscard]] Bytes add_tasks(Bytes stored, unsigned skipped,
-                                device_codecs::BatchWriter& batch) const;
+  [[nodiscard]] Bytes add_tasks(Bytes stored, unsigned skipped, device_codecs::BatchWriter& batch,
+                                std::optional<std::int64_t> bytes = {}) const;
 
   [[nodiscard]] Bytes encode(Bytes plain, MutableBytes scratch) const;
 

@@ -25,13 +25,16 @@ Bytes decode(Bytes in, MutableBytes out, Parameters /*parameters*/) {
 }
 
 /// A frame that is made in one call records its content's size, without which the plugin fails.
+/// The parameters are the level, and whether the frame ends with a checksum.
 Bytes encode(Bytes in, MutableBytes out, Parameters parameters) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> state(ZSTD_createCCtx(),
                                                                                 ZSTD_freeCCtx);
   if (!state) throw std::bad_alloc();
   const auto level = static_cast<int>(parameters.at(0, ZSTD_CLEVEL_DEFAULT));
-  return checked(
-      out, ZSTD_compressCCtx(state.get(), out.data(), out.size(), in.data(), in.size(), level));
+  checked(out, ZSTD_CCtx_reset(state.get(), ZSTD_reset_session_and_parameters));
+  ZSTD_CCtx_setParameter(state.get(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_setParameter(state.get(), ZSTD_c_checksumFlag, parameters.at(1, 0) != 0 ? 1 : 0);
+  return checked(out, ZSTD_compress2(state.get(), out.data(), out.size(), in.data(), in.size()));
 }
 
 std::int64_t claimed_bytes(Bytes in, Parameters /*parameters*/) {

@@ -24,9 +24,10 @@ class FlatSink final : public Sink {
         write_frame_(write_frame),
         trailer_bytes_(trailer_bytes) {}
 
+  void describe(const Metadata& metadata) override { axes_ = metadata.axes; }
+
   void begin(const Delivery& delivery) override {
-    if (delivery.dtype == DType::bfloat16)
-      throw UsageError("only HDF5 holds bfloat16; convert it with --dtype float32");
+    if (delivery.dtype == DType::bfloat16) throw UsageError(lacks_bfloat16);
     delivery_ = delivery;
     delivery_.dtype = io::type_in_file(delivery.dtype);
     grown_ = is_open_ended(delivery.shape);
@@ -89,7 +90,11 @@ class FlatSink final : public Sink {
 
  private:
   std::int64_t write_frame() {
-    return write_frame_(atomic_file_->file(), delivery_.shape, delivery_.dtype, grown_);
+    Metadata metadata(delivery_.shape);
+    for (int axis = grown_ ? 1 : 0; axis < metadata.rank() && std::ssize(axes_) == metadata.rank();
+         ++axis)
+      metadata.axes[axis] = axes_[axis];
+    return write_frame_(atomic_file_->file(), metadata, delivery_.dtype, grown_);
   }
 
   /// The size of the file, once it has grown to so many frames.
@@ -110,6 +115,7 @@ class FlatSink final : public Sink {
   std::string format_;
   WriteFrame write_frame_;
   TrailerBytes trailer_bytes_;
+  std::vector<Axis> axes_;
   Delivery delivery_{};
   bool grown_ = false;
   std::int64_t reached_ = 0;

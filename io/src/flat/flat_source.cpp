@@ -2,14 +2,9 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include <headrace/detail/file/reader.hpp>
 #include <headrace/signature.hpp>
 
-#include "byte_order.hpp"
-#include "selection.hpp"
-#include "stamp.hpp"
+#include "input_file.hpp"
 
 namespace headrace::flat {
 namespace {
@@ -31,62 +26,64 @@ Shape column_run(Shape shape) {
   return shape;
 }
 
-class FlatSource final : public Source {
+class FlatReader final : public io::ArrayReader {
  public:
-  FlatSource(std::string name, io::Stamp stamp, detail::Descriptor file, const Contents& contents,
-             const io::Selection& selection)
-      : Source(std::move(name), selection.shape(), contents.format.dtype),
-        stamp_(std::move(stamp)),
-        contents_(contents),
-        selection_(selection),
-        descriptor_(std::move(file)),
-        file_(descriptor_.number()) {}
+  FlatReader(io::InputFile file, const RawFormat& format, bool column_major)
+      : file_(std::move(file)), format_(format), column_major_(column_major) {}
 
   [[nodiscard]] Layout layout() const override {
-    if (!contents_.column_major) return {};
-    return selection_.layout({.storage_chunk = column_run(contents_.format.shape)});
+    return {.storage_chunk = column_major_ ? column_run(format_.shape) : Shape{}};
   }
 
-  void read(const Block& piece, std::span<std::byte> scratch) const override {
+  void read(const io::Region& region, std::byte* to, std::span<std::byte> scratch) const override {
     const auto in_file_order = [&](const Index& index) {
-      return contents_.column_major ? reversed(index) : index;
+      return column_major_ ? reversed(index) : index;
     };
-    const io::Region region = selection_.region_of(piece.box);
-    const std::int64_t item = size_of(dtype());
-    Index strides = row_major_strides(in_file_order(contents_.format.shape), item);
-    std::int64_t offset = contents_.offset;
+    const std::int64_t item = size_of(format_.dtype);
+    Index strides = row_major_strides(in_file_order(format_.shape), item);
+    if (strides.rank() > 0) strides[0] += format_.gap;
+    std::int64_t offset = format_.offset + format_.gap;
     for (int axis = 0; axis < strides.rank(); ++axis) {
       offset += in_file_order(region.start)[axis] * strides[axis];
       strides[axis] *= in_file_order(region.step)[axis];
     }
-    file_.read({in_file_order(region.count), in_file_order(row_major_strides(region.count, item)),
-                strides, item},
-               piece.data, offset, scratch);
-    io::make_native(piece, contents_.format.big_endian);
+    file_.open()->reader.read({in_file_order(region.count),
+                               in_file_order(row_major_strides(region.count, item)), strides, item},
+                              to, offset, scratch);
   }
 
-  [[nodiscard]] std::string signature() const override {
-    return signature_of(stamp_.signature(), selection_.signature(), contents_.format.shape,
-                        contents_.format.big_endian, contents_.offset, contents_.column_major);
+  [[nodiscard]] Detached detached() const override {
+    return {std::make_unique<FlatReader>(io::InputFile(file_.stamp()), format_, column_major_)};
   }
-
-  void verify() const override { stamp_.verify(); }
 
  private:
-  io::Stamp stamp_;
-  Contents contents_;
-  io::Selection selection_;
-  detail::Descriptor descriptor_;
-  detail::Reader file_;
+  io::InputFile file_;
+  RawFormat format_;
+  bool column_major_;
 };
 
 }  // namespace
 
-std::shared_ptr<Source> flat_source(const std::filesystem::path& path, detail::Descriptor file,
-                                    const Contents& contents, std::string_view slices) {
-  return std::make_shared<FlatSource>(
-      slices.empty() ? path.string() : fmt::format("{}[{}]", path.string(), slices),
-      io::Stamp(path), std::move(file), contents, io::Selection(contents.format.shape, slices));
+io::StoredSourcePtr flat_source(const std::filesystem::path& path, detail::Descriptor file,
+                                const RawFormat& format, bool column_major,
+                                std::string_view slices) {
+  const io::Stamp stamp(path);
+  const auto signature = [=](const std::string& selection) {
+    return signature_of(stamp.signature(), selection, format.shape, format.big_endian,
+                        format.offset, column_major) +
+           (format.gap > 0 ? signature_of(format.gap) : "");
+  };
+  return std::make_shared<io::StoredSource>(
+      io::StoredArray{
+          .name = path,
+          .dtype = format.dtype,
+          .big_endian = format.big_endian,
+          .metadata = Metadata(format.shape),
+          .reader = std::make_unique<FlatReader>(
+              io::InputFile(stamp, io::OpenFile::lasting(std::move(file))), format, column_major),
+          .stamps = {stamp},
+          .signature = signature},
+      slices);
 }
 
 }  // namespace headrace::flat

@@ -7,16 +7,17 @@
 #include <headrace/detail/file/descriptor.hpp>
 #include <headrace/flat_files.hpp>
 
+#include "chunked/stored_source.hpp"
+
 namespace headrace::flat {
 
-/// An array whose elements lie side by side in a file.
-struct Contents {
-  RawFormat format;
-  std::int64_t offset = 0;
-  bool column_major = false;
-};
+/// Opens a file whose elements lie as the format says. Its shape is known.
+io::StoredSourcePtr flat_source(const std::filesystem::path& path, detail::Descriptor file,
+                                const RawFormat& format, bool column_major,
+                                std::string_view slices);
 
-std::shared_ptr<Source> flat_source(const std::filesystem::path& path, detail::Descriptor file,
-                                    const Contents& contents, std::string_view slices);
+/// This is `raw_source`, as a series needs it.
+io::StoredSourcePtr open_raw(const std::filesystem::path& file, const RawFormat& format,
+                             std::string_view slices);
 
 }  // namespace headrace::flat

@@ -40,7 +40,7 @@ std::string_view value_of(std::string_view header, std::string_view key, std::st
 std::string kind_of(std::string_view type) {
   if (type.starts_with('[')) return "compound";
   switch (type.size() > 2 ? type[2] : 0) {
-    case 'c': return "complex";
+    case 'c': return "complex with long doubles";
     case 'S':
     case 'U': return "string";
     case 'O': return "object";
@@ -52,13 +52,18 @@ std::string kind_of(std::string_view type) {
 
 /// @param type is in quotes: a byte order, a kind and a size.
 DType dtype_in(std::string_view type) {
-  for (int number = 0; number < dtype_count; ++number) {
+  for (int number = 0; number <= static_cast<int>(DType::complex128); ++number) {
     const auto dtype = static_cast<DType>(number);
-    if (type.size() == 5 && type.substr(2, 2) == detail::short_name(dtype)) return dtype;
+    if (type.size() >= 5 && type.substr(2, type.size() - 3) == detail::short_name(dtype))
+      return dtype;
   }
-  throw IoError(fmt::format("its type is {}, and only real numbers of up to 64 bits can be read",
-                            kind_of(type)));
+  throw IoError(fmt::format("its type is {}, and only numbers can be read", kind_of(type)));
 }
+
+struct Contents {
+  RawFormat format;
+  bool column_major;
+};
 
 Contents contents_of(const detail::Descriptor& file) try {
   const std::string start = start_of(file, max_header_bytes);
@@ -70,8 +75,7 @@ Contents contents_of(const detail::Descriptor& file) try {
   const std::string_view header = std::string_view(start).substr(begin, length);
 
   const std::string_view type = value_of(header, "descr", ",}");
-  Contents contents{{dtype_in(type), {}, type[1] == '>'},
-                    static_cast<std::int64_t>(begin + length),
+  Contents contents{{dtype_in(type), {}, type[1] == '>', static_cast<std::int64_t>(begin + length)},
                     value_of(header, "fortran_order", ",}") == "True"};
   for (std::string_view field : toolkit::fields_of_tuple(value_of(header, "shape", ")"))) {
     // Python 2 marked long integers.
@@ -79,7 +83,8 @@ Contents contents_of(const detail::Descriptor& file) try {
     if (!extent) throw_malformed();
     contents.format.shape.push_back(*extent);
   }
-  const std::int64_t end = contents.offset + size_of(contents.format.shape, contents.format.dtype);
+  const std::int64_t end =
+      contents.format.offset + size_of(contents.format.shape, contents.format.dtype);
   if (file.status().st_size < end)
     throw IoError(fmt::format("the file ends before byte {}; it is truncated", end));
   return contents;
@@ -105,10 +110,7 @@ std::int64_t write_npy_header(const detail::Descriptor& file, const Shape& shape
   return offset;
 }
 
-bool is_npy(const std::filesystem::path& file) {
-  if (std::error_code unseen; std::filesystem::is_directory(file, unseen)) return false;
-  return start_of(detail::open_regular_file(file), std::ssize(signature)) == signature;
-}
+bool is_npy(std::string_view start) { return start.starts_with(signature); }
 
 DatasetInfo describe_npy(const std::filesystem::path& file) {
   DatasetInfo info;
@@ -122,21 +124,29 @@ DatasetInfo describe_npy(const std::filesystem::path& file) {
   return info;
 }
 
-}  // namespace flat
-
-std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::string_view slices) {
+io::StoredSourcePtr open_npy(const std::filesystem::path& file, std::string_view slices) {
   detail::Descriptor opened = detail::open_regular_file(file);
   try {
-    const flat::Contents contents = flat::contents_of(opened);
-    return flat::flat_source(file, std::move(opened), contents, slices);
+    const auto [format, column_major] = contents_of(opened);
+    return flat_source(file, std::move(opened), format, column_major, slices);
   } catch (Error& error) {
     error.locate(file);
     throw;
   }
 }
 
+}  // namespace flat
+
+std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::string_view slices) {
+  return flat::open_npy(file, slices);
+}
+
 std::shared_ptr<Sink> npy_sink(const std::filesystem::path& file, const SinkOptions& options) {
-  return flat::flat_sink(file, options, "npy", flat::write_npy_header);
+  return flat::flat_sink(
+      file, options, "npy",
+      [](const detail::Descriptor& draft, const Metadata& metadata, DType dtype, bool grown) {
+        return flat::write_npy_header(draft, metadata.shape(), dtype, grown);
+      });
 }
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 
 #include <fcntl.h>
@@ -50,6 +51,16 @@ class StreamReader {
     }
   }
 
+  /// Passes over a header.
+  /// @return how many of its bytes came before the end.
+  std::int64_t skip(std::int64_t bytes) {
+    std::array<std::byte, 4 * KiB> unwanted{};
+    std::int64_t done = 0;
+    for (std::int64_t count = 1; done < bytes && count > 0; done += count)
+      count = read_some(std::span(unwanted).first(std::min(bytes - done, std::ssize(unwanted))));
+    return done;
+  }
+
   [[nodiscard]] bool was_ended() const { return end_.stop_requested(); }
 
  private:
@@ -68,19 +79,24 @@ class StreamReader {
   std::size_t left_ = endless;
 };
 
-void read_frames(StreamReader reader, const Feed& feed, bool big_endian) {
+void read_frames(StreamReader reader, const Feed& feed, const RawFormat& format) {
   const detail::FrameRing& ring = *feed.ring();
   const std::int64_t frame_bytes = ring.frame_bytes();
 
   std::span<std::byte> room;
   std::int64_t filled = 0;
   std::int64_t pushed = 0;
+  if (reader.skip(format.offset) < format.offset && !reader.was_ended())
+    throw IoError("it ended within its header; check --raw-offset");
   while (true) {
+    if (filled == 0 && format.gap > 0 && reader.skip(format.gap) < format.gap) break;
     if (room.empty()) room = feed.claim(ceil_div(4 * MiB, frame_bytes));
-    const std::int64_t count = reader.read_some(room.subspan(filled));
+    const std::int64_t count =
+        reader.read_some(room.first(format.gap > 0 ? frame_bytes : room.size()).subspan(filled));
     if (count == 0) break;
     const std::int64_t frames = (filled + count) / frame_bytes;
-    io::make_native({room.data(), ring.dtype(), Box::whole(ring.shape_of(frames))}, big_endian);
+    io::make_native({room.data(), ring.dtype(), Box::whole(ring.shape_of(frames))},
+                    format.big_endian);
     feed.push(frames);
     pushed += frames;
     filled = (filled + count) % frame_bytes;
@@ -97,9 +113,9 @@ void read_frames(StreamReader reader, const Feed& feed, bool big_endian) {
 
 RawStream::RawStream(int descriptor, const RawFormat& format, const std::string& name)
     : feed_(feed_for(format, name)),
-      reader_([this, descriptor, big_endian = format.big_endian](const std::stop_token& stop) {
+      reader_([this, descriptor, format](const std::stop_token& stop) {
         try {
-          read_frames({descriptor, end_.get_token(), stop}, feed_, big_endian);
+          read_frames({descriptor, end_.get_token(), stop}, feed_, format);
         } catch (...) {
           feed_.fail(std::current_exception());
         }

@@ -12,7 +12,9 @@ WholeFile::WholeFile(const fs::path& file, const SinkOptions& options) try
     : path_(io::writable_place(file)), force_(options.force), sync_(options.sync) {
   if (options.storage_chunk || options.shards ||
       options.compression.method != Compression::Method::none) {
-    throw UsageError("--chunks, --compress and --shards are for HDF5; name the destination .h5");
+    throw UsageError(
+        "--chunks, --compress and --shards are for HDF5 and Zarr; name the destination .h5 or "
+        ".zarr");
   }
   require_free();
 } catch (Error& error) {

@@ -1,8 +1,9 @@
+#include "location.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 
 #include <headrace/error.hpp>
-#include <headrace/location.hpp>
 #include <headrace/toolkit/text.hpp>
 
 #include "atomic_file.hpp"
@@ -22,8 +23,23 @@ std::string with_home(const std::string& file) {
   return home + file.substr(1);
 }
 
-/// Other programs write `file.nc:variable`. As a destination that would make a file of this name.
-void require_two_colons(const std::string& file) {
+/// HDF5 under one of these endings would mislead people and their programs.
+void require_no_foreign_ending(const std::string& file) {
+  constexpr std::string_view endings =
+      " .arrow .avi .bin .bmp .btf .bz2 .cbf .ccp4 .czi .dcm .dm3 .dm4 .edf .eps .exr .feather"
+      " .fit .fits .gif .grb .grb2 .grib .grib2 .gz .h4 .hdf4 .html .jp2 .jpeg .jpg .json .lif .mat"
+      " .md .mha .mhd .mkv .mov .mp4 .mrc .mrcs .n5 .nc3 .nd2 .nii .npz .nrrd .parquet .pdf .pgm"
+      " .pickle .pkl .ppm .pt .pth .raw .rec .safetensors .svg .tar .tf8 .tgz .tsv .txt .vti .vtk"
+      " .wav .webp .xls .xlsx .xml .xz .yaml .yml .zip .zst ";
+  const std::string ending = io::ending_of(file);
+  if (ending.empty() || endings.find(" " + ending + " ") == std::string_view::npos) return;
+  throw UsageError(file + ": Headrace does not write " + ending + " files; end the name in " +
+                   io::endings_of_outputs());
+}
+
+}  // namespace
+
+void io::require_two_colons(const std::string& file) {
   std::error_code unseen;
   const std::size_t colon = file.find(':', file.find_last_of('/', file.find(':')) + 1);
   if (colon == std::string::npos || std::filesystem::exists(file, unseen)) return;
@@ -38,8 +54,7 @@ void require_two_colons(const std::string& file) {
                    file.substr(colon));
 }
 
-/// Splits at the first `::` outside brackets, since `[::2]` is a slice.
-Location split(std::string_view text) {
+Location io::split_location(std::string_view text) {
   Location location{std::string(text), {}};
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (const auto close = text.find(']', i); text[i] == '[' && close != std::string_view::npos) {
@@ -56,8 +71,7 @@ Location split(std::string_view text) {
   return location;
 }
 
-/// Removes a last pair of brackets from `name`, and returns what they held.
-std::string take_slices(std::string& name) {
+std::string io::take_slices(std::string& name) {
   const auto open = name.rfind('[');
   if (!name.ends_with(']') || open == std::string::npos) return {};
   std::string slices = name.substr(open + 1, name.size() - open - 2);
@@ -65,83 +79,50 @@ std::string take_slices(std::string& name) {
   return slices;
 }
 
-std::string extension_of(const std::filesystem::path& file) {
-  return toolkit::lower_case(file.extension().string());
-}
-
-/// HDF5 under one of these endings would mislead people and their programs.
-void require_no_foreign_ending(const std::string& file) {
-  constexpr std::string_view endings =
-      " .arrow .avi .bin .bmp .btf .bz2 .cbf .ccp4 .czi .dcm .dm3 .dm4 .edf .eps .exr .feather"
-      " .fit .fits .gif .grb .grb2 .grib .grib2 .gz .h4 .hdf4 .html .jp2 .jpeg .jpg .json .lif .mat"
-      " .md .mha .mhd .mkv .mov .mp4 .mrc .mrcs .n5 .nc3 .nd2 .nii .npz .nrrd .parquet .pdf .pgm"
-      " .pickle .pkl .ppm .pt .pth .raw .rec .safetensors .svg .tar .tf8 .tgz .tsv .txt .vti .vtk"
-      " .wav .webp .xls .xlsx .xml .xz .yaml .yml .zarr .zip .zst ";
-  const std::string ending = extension_of(file.substr(0, file.find_last_not_of('/') + 1));
-  if (ending.empty() || endings.find(" " + ending + " ") == std::string_view::npos) return;
-  throw UsageError(file + ": Headrace does not write " + ending + " files; end the name in " +
-                   io::endings_of_outputs());
-}
-
-void require_no_dataset(const std::string& file, const std::string& dataset) {
+void io::require_no_dataset(const std::string& file, const std::string& dataset) {
   if (!dataset.empty())
     throw UsageError(file + " holds one array and no datasets; leave out ::" + dataset);
 }
 
-}  // namespace
-
-std::shared_ptr<Source> open_source(std::string_view location,
-                                    const std::optional<RawFormat>& raw) {
-  auto [file, dataset] = split(location);
-  std::string slices;
-  if (std::error_code unseen; dataset.empty()) {
-    if (!std::filesystem::exists(file, unseen)) slices = take_slices(file);
-  }
-  require_two_colons(file);
-  if (raw) {
-    require_no_dataset(file, dataset);
-    return raw_source(file, *raw, slices);
-  }
-  const io::Format& format = io::format_of_input(file);
-  if (!format.has_datasets) require_no_dataset(file, dataset);
-  if (dataset.ends_with(']') && !hdf5::has_link(hdf5::open_input(file), dataset))
-    slices = take_slices(dataset);
-  return format.open_source(file, dataset, slices);
-}
-
 Location parse_location(std::string_view text) {
   if (std::error_code unseen; std::filesystem::exists(text, unseen)) return {std::string(text), {}};
-  Location location = split(text);
-  require_two_colons(location.file);
+  Location location = io::split_location(text);
+  io::require_two_colons(location.file);
   return location;
 }
 
 std::filesystem::path resume_folder_for(std::string_view destination) {
-  const auto [file, dataset] = split(destination);
+  const auto [file, dataset] = io::split_location(destination);
   std::string name = hdf5::absolute_name(dataset);
   if (name == "/" || name == "/data") name.clear();
   std::ranges::replace(name, '/', '-');
   if (!name.empty()) name[0] = '.';
-  return io::writable_place(file) += name + ".resume";
+  return io::writable_place((std::filesystem::path(file) / "").parent_path()) += name + ".resume";
 }
 
 std::string save_unprocessed(const Feed& feed, std::string_view destination) {
-  return flat::save_held_frames(*feed.ring(), split(destination).file);
+  return flat::save_held_frames(*feed.ring(), io::split_location(destination).file);
 }
 
 bool holds_attributes(std::string_view destination) {
-  return io::format_of_output(split(destination).file).has_datasets;
+  const std::filesystem::path file = io::split_location(destination).file;
+  const bool is_image =
+      io::ending_of(file) == ".zarr" && io::ending_of((file / "").parent_path().stem()) == ".ome";
+  return io::format_of_output(file).has_datasets() && !is_image;
 }
 
 std::shared_ptr<Sink> open_sink(std::string_view location, const SinkOptions& options) {
-  const auto [file, dataset] = split(location);
-  if (std::string name(location); take_slices(name).find(':') != std::string::npos) {
+  const auto [file, dataset] = io::split_location(location);
+  if (std::string name(location); io::take_slices(name).find(':') != std::string::npos) {
     throw UsageError(
         "a destination is written whole, and takes no slices; slice the source instead");
   }
-  require_two_colons(file);
+  io::require_two_colons(file);
   const io::Format& format = io::format_of_output(file);
-  if (!format.has_datasets) require_no_dataset(file, dataset);
+  if (!format.has_datasets()) io::require_no_dataset(file, dataset);
+  if ((options.zarr_format || options.levels) && io::ending_of(file) != ".zarr")
+    throw UsageError(file +
+                     ": --zarr-format and --levels are for a name that ends in .zarr or .ome.zarr");
   // What a file holds says more than its ending does, so an error about that comes first.
   if (std::error_code unseen; !std::filesystem::is_regular_file(file, unseen))
     require_no_foreign_ending(file);

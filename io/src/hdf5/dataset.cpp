@@ -15,13 +15,14 @@
 #include "filters.hpp"
 #include "hdf5/reading/catalogue.hpp"
 #include "matlab.hpp"
+#include "records.hpp"
 
 namespace headrace::hdf5 {
 namespace {
 
 using Dimensions = std::array<hsize_t, H5S_MAX_RANK>;
 
-Handle open_dataset(hid_t file, const std::string& name, hid_t access) {
+Handle open_existing(hid_t file, const std::string& name, hid_t access) {
   Handle dataset = try_open_dataset(file, name, access);
   if (dataset.valid()) return dataset;
   const std::string cause = last_error();
@@ -108,7 +109,7 @@ void require_storage(const Dataset& dataset) {
 }  // namespace
 
 Dataset::Dataset(hid_t file, const std::string& name, hid_t access)
-    : Dataset(open_dataset(file, name, access)) {}
+    : Dataset(open_existing(file, name, access)) {}
 
 Dataset::Dataset(Handle dataset)
     : handle(std::move(dataset)),
@@ -142,9 +143,10 @@ Dataset::Dataset(Handle dataset)
 }
 
 Encoding Dataset::require_readable() const {
-  const auto encoding = encoding_of(type);
+  std::optional<Encoding> encoding = number_encoding_of(type);
+  if (!encoding) encoding = record_encoding_of(type);
   if (!encoding)
-    throw IoError(fmt::format("its type is {}, and only real numbers can be read", kind_of(type)));
+    throw IoError(fmt::format("its type is {}, and only numbers can be read", kind_of(type)));
   try {
     size_of(shape(), encoding->dtype);
   } catch (const UsageError& limit) {

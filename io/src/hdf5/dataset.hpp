@@ -22,7 +22,7 @@ struct Dataset {
   explicit Dataset(Handle dataset);
 
   /// @return how its elements are decoded.
-  /// @throws IoError if it is not numeric, is past a limit, needs a filter that is absent, or
+  /// @throws IoError if it holds no numbers, is past a limit, needs a filter that is absent, or
   /// has less storage than its shape needs.
   [[nodiscard]] Encoding require_readable() const;
 

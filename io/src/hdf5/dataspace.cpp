@@ -23,7 +23,33 @@ int rank_of(hid_t space) {
   return rank;
 }
 
+/// Returns null unless the selection is one regular hyperslab.
+std::shared_ptr<Lattice> lattice_in(hid_t space) {
+  if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0)
+    return nullptr;
+  std::array<std::array<hsize_t, max_rank>, 4> numbers{};
+  auto& [start, stride, count, block] = numbers;
+  check(H5Sget_regular_hyperslab(space, start.data(), stride.data(), count.data(), block.data()),
+        selecting);
+  auto lattice = std::make_shared<Lattice>();
+  for (int axis = 0; axis < rank_of(space); ++axis) {
+    lattice->start.push_back(static_cast<std::int64_t>(start.at(axis)));
+    lattice->stride.push_back(
+        static_cast<std::int64_t>(count.at(axis) > 1 ? stride.at(axis) : block.at(axis)));
+    lattice->block.push_back(static_cast<std::int64_t>(block.at(axis)));
+    lattice->count.push_back(static_cast<std::int64_t>(count.at(axis) * block.at(axis)));
+  }
+  return lattice;
+}
+
 }  // namespace
+
+std::optional<std::int64_t> Lattice::number_at(int axis, std::int64_t place) const {
+  const std::int64_t distance = place - start[axis];
+  if (distance < 0 || distance % stride[axis] >= block[axis]) return std::nullopt;
+  const std::int64_t number = distance / stride[axis] * block[axis] + distance % stride[axis];
+  return number < count[axis] ? std::optional(number) : std::nullopt;
+}
 
 Handle space_of(const Shape& shape) {
   return {H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr), selecting};
@@ -68,8 +94,9 @@ Elements Elements::in(Handle space) {
     size *= static_cast<long double>(elements.bounds.shape[axis]);
   }
   if (size >= max_position) throw_absurd_selection();
-  if (elements.count != elements.bounds.size())
-    elements.hyperslab = std::make_shared<const Handle>(std::move(space));
+  if (elements.count == elements.bounds.size()) return elements;
+  elements.pattern = lattice_in(space);
+  elements.hyperslab = std::make_shared<const Handle>(std::move(space));
   return elements;
 }
 
@@ -124,6 +151,8 @@ Elements UnlimitedHyperslab::slices(std::int64_t first_block, std::int64_t end) 
   check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), stride_.data(), count.data(),
                             block_.data()),
         selecting);
+  const std::shared_ptr<Lattice> pattern = lattice_in(space);
+  if (pattern) pattern->count[axis_] = end - first_block * along(block_);
   if (end % along(block_) != 0) {
     const Numbers origin(rank(), 0);
     Numbers extents(rank(), max_position);
@@ -132,7 +161,9 @@ Elements UnlimitedHyperslab::slices(std::int64_t first_block, std::int64_t end) 
                               Numbers(rank(), 1).data(), extents.data()),
           selecting);
   }
-  return Elements::in(std::move(space));
+  Elements elements = Elements::in(std::move(space));
+  elements.pattern = pattern;
+  return elements;
 }
 
 }  // namespace headrace::hdf5

@@ -28,6 +28,28 @@ std::int64_t selected_count(hid_t space);
 /// @return a dataspace like `to`, with those selected whose partners are selected in `within` too.
 Handle projected(hid_t from, hid_t to, hid_t within);
 
+/// Blocks of one shape at even distances. The last along an axis may be cut short.
+struct Lattice {
+  static Lattice of(const Box& box) { return {box.origin, box.shape, box.shape, box.shape}; }
+
+  [[nodiscard]] bool has_gaps(int axis) const {
+    return count[axis] > block[axis] && stride[axis] > block[axis];
+  }
+
+  /// Returns where its element of some number lies along an axis.
+  [[nodiscard]] std::int64_t place_of(int axis, std::int64_t number) const {
+    return start[axis] + number / block[axis] * stride[axis] + number % block[axis];
+  }
+
+  /// Returns the number of its element at some place along an axis, if it has one there.
+  [[nodiscard]] std::optional<std::int64_t> number_at(int axis, std::int64_t place) const;
+
+  Index start;
+  Index stride;
+  Shape block;
+  Shape count;  ///< It counts elements, and not blocks.
+};
+
 /// Some elements of an array, at least one. Most are a box, and then take no memory in libhdf5.
 struct Elements {
   /// Takes what is selected in a dataspace, which must be limited.
@@ -36,12 +58,19 @@ struct Elements {
 
   [[nodiscard]] bool is_box() const { return !hyperslab; }
 
+  /// Returns nothing if they follow no such pattern.
+  [[nodiscard]] std::optional<Lattice> lattice() const {
+    if (is_box()) return Lattice::of(bounds);
+    return pattern ? std::optional(*pattern) : std::nullopt;
+  }
+
   /// Makes a dataspace in which they are selected.
   [[nodiscard]] Handle select_in(const Shape& shape) const;
 
   Box bounds;
   std::int64_t count;
   std::shared_ptr<const Handle> hyperslab;
+  std::shared_ptr<const Lattice> pattern{};
 };
 
 /// A selection that repeats without end along one axis. A slice is its part at one position there.

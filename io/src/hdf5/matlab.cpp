@@ -48,7 +48,7 @@ std::optional<EmptyArray> matlab_empty_array(hid_t dataset) {
 void require_no_matlab_object(hid_t dataset) {
   if (!has_matlab_flag(dataset, "MATLAB_object_decode")) return;
   throw IoError("it is a MATLAB object of the class " + matlab_class_of(dataset) +
-                ", and only arrays of real numbers can be read");
+                ", and only arrays of numbers can be read");
 }
 
 }  // namespace headrace::hdf5

@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <memory>
+
+#include <headrace/error.hpp>
+#include <headrace/toolkit/text.hpp>
 
 #include "file_type.hpp"
+#include "records.hpp"
 
 namespace headrace::hdf5 {
 namespace {
@@ -33,11 +38,11 @@ Handle boolean() {
 }
 
 /// This is the form that h5py writes, and every version of libhdf5 reads.
-Handle complex_of(hid_t part) {
+Handle complex_of(hid_t part, const std::string& real = "r", const std::string& imaginary = "i") {
   const std::size_t bytes = H5Tget_size(part);
   Handle type(H5Tcreate(H5T_COMPOUND, 2 * bytes), "make a type");
-  check(H5Tinsert(type, "r", 0, part), "make a type");
-  check(H5Tinsert(type, "i", bytes, part), "make a type");
+  check(H5Tinsert(type, real.c_str(), 0, part), "make a type");
+  check(H5Tinsert(type, imaginary.c_str(), bytes, part), "make a type");
   return type;
 }
 
@@ -87,7 +92,58 @@ Encoding float_encoding(hid_t type) {
   return {DType::float64, false, false};
 }
 
+/// Returns the real and the imaginary member of a compound, by the names that h5py, MATLAB and
+/// others give them, or none.
+std::vector<TypeMember> complex_parts_of(hid_t stored) {
+  if (H5Tget_class(stored) != H5T_COMPOUND || H5Tget_nmembers(stored) != 2) return {};
+  std::vector<TypeMember> parts = members_of_type(stored);
+  if (toolkit::lower_case(parts[0].name).starts_with('i')) std::swap(parts[0], parts[1]);
+  constexpr std::array<std::string_view, 4> known{"r i", "re im", "real imag", "real imaginary"};
+  const bool is_complex =
+      std::ranges::count(known, toolkit::lower_case(parts[0].name + ' ' + parts[1].name)) > 0 &&
+      H5Tequal(parts[0].type, parts[1].type) > 0;
+  if (!is_complex) parts.clear();
+  return parts;
+}
+
+/// @param is_dense says that the imaginary part follows the real one, with nothing else.
+std::optional<Encoding> complex_encoding(hid_t part, bool is_dense) {
+  const std::optional<Encoding> real = encoding_of(part);
+  if (!real || H5Tget_class(part) == H5T_ENUM || H5Tget_class(part) == H5T_BITFIELD)
+    return std::nullopt;
+  const DType wide = real_for(real->dtype);
+  const bool plain = is_dense && real->plain && real->dtype == wide;
+  return Encoding{wide == DType::float32 ? DType::complex64 : DType::complex128, plain,
+                  plain && real->big_endian};
+}
+
 }  // namespace
+
+std::vector<TypeMember> members_of_type(hid_t compound) {
+  std::vector<TypeMember> members;
+  for (int i = 0, count = check(H5Tget_nmembers(compound), "read a type"); i < count; ++i) {
+    const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(compound, i),
+                                                               H5free_memory);
+    members.push_back({name ? name.get() : "",
+                       static_cast<std::int64_t>(H5Tget_member_offset(compound, i)),
+                       Handle(H5Tget_member_type(compound, i), "read a type")});
+    if (members.back().offset + H5Tget_size(members.back().type) > H5Tget_size(compound))
+      throw IoError("it is corrupt: a member lies outside its compound type");
+  }
+  std::ranges::sort(members, {}, &TypeMember::offset);
+  return members;
+}
+
+std::optional<Encoding> number_encoding_of(hid_t stored) {
+#if H5_VERSION_GE(2, 0, 0)
+  if (H5Tget_class(stored) == H5T_COMPLEX)
+    return complex_encoding(Handle(H5Tget_super(stored), "read a type"), true);
+#endif
+  const std::vector<TypeMember> parts = complex_parts_of(stored);
+  if (parts.empty()) return encoding_of(stored);
+  return complex_encoding(
+      parts[0].type, parts[0].offset == 0 && H5Tget_size(stored) == 2 * H5Tget_size(parts[0].type));
+}
 
 std::optional<Encoding> encoding_of(hid_t stored) {
   switch (H5Tget_class(stored)) {
@@ -103,6 +159,12 @@ std::optional<Encoding> encoding_of(hid_t stored) {
 
 Handle transfer_type(hid_t stored, const Encoding& encoding) {
   if (encoding.plain) return copy_of(stored);
+  if (is_struct(encoding.dtype)) return record_transfer_type(stored);
+  // libhdf5 converts the members of compounds by their names.
+  if (const std::vector<TypeMember> parts = complex_parts_of(stored); !parts.empty()) {
+    return complex_of(encoding.dtype == DType::complex64 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE,
+                      parts[0].name, parts[1].name);
+  }
   if (H5Tget_class(stored) != H5T_BITFIELD) return type_for(encoding.dtype);
   const std::array bitfields{H5T_STD_B8LE, H5T_STD_B16LE, H5T_STD_B32LE, H5T_STD_B64LE};
   return copy_of(bitfields.at(std::countr_zero(static_cast<unsigned>(size_of(encoding.dtype)))));
@@ -111,20 +173,12 @@ Handle transfer_type(hid_t stored, const Encoding& encoding) {
 std::string kind_of(hid_t stored) {
   switch (H5Tget_class(stored)) {
     case H5T_STRING: return "string";
-    case H5T_COMPOUND: {
-      const bool pair = H5Tget_nmembers(stored) == 2;
-      return pair && H5Tget_member_index(stored, "r") == 0 && H5Tget_member_index(stored, "i") == 1
-                 ? "complex"
-                 : "compound";
-    }
+    case H5T_COMPOUND: return "compound";
     case H5T_ARRAY: return "array";
     case H5T_VLEN: return "variable-length";
     case H5T_OPAQUE: return "opaque";
     case H5T_REFERENCE: return "reference";
     case H5T_INTEGER: return "wide integer";
-#if H5_VERSION_GE(2, 0, 0)
-    case H5T_COMPLEX: return "complex";
-#endif
     default: return "unknown";
   }
 }

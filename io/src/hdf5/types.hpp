@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <headrace/dtype.hpp>
 
@@ -17,8 +18,20 @@ struct Encoding {
   bool big_endian;
 };
 
-/// Returns nothing if the type is not numeric.
+/// Returns nothing unless the type is of real numbers.
 std::optional<Encoding> encoding_of(hid_t stored);
+
+/// The same for real or complex numbers.
+std::optional<Encoding> number_encoding_of(hid_t stored);
+
+struct TypeMember {
+  std::string name;
+  std::int64_t offset;
+  Handle type;
+};
+
+/// Lists the members of a compound type, in the order of their offsets.
+std::vector<TypeMember> members_of_type(hid_t compound);
 
 /// The type in which to ask libhdf5 for elements, which are then ready for `make_native`.
 Handle transfer_type(hid_t stored, const Encoding& encoding);

@@ -107,7 +107,7 @@ void unpack_as(Chunk& chunk, const Packing& packing, std::span<const ConstBlock>
   Table table{
       out.view<Real>().data(),
       toolkit::Operand::of(in[0], rank),
-      packing.mask ? toolkit::Operand::of(in[1], rank) : toolkit::Operand{},
+      in.size() > 1 ? toolkit::Operand::of(in[1], rank) : toolkit::Operand{},
       static_cast<Real>(scaling.scale),
       static_cast<Real>(scaling.offset),
       toolkit::convert_exactly<Number>(is_whole ? std::ceil(packing.valid_min) : packing.valid_min),
@@ -122,37 +122,94 @@ void unpack_as(Chunk& chunk, const Packing& packing, std::span<const ConstBlock>
   toolkit::tabulate(chunk.executor(), out.box.shape, table);
 }
 
-AnyArray unpacked_values(const AnyArray& array, const Packing& packing) {
-  toolkit::require_numbers("unpack", array);
+DType stored_type_under(const Packing& packing, DType dtype) {
+  return packing.flips_sign ? flipped(dtype) : dtype;
+}
+
+DType real_type_under(const Packing& packing, DType dtype) {
+  return real_for(packing.scaling ? packing.scaling->dtype : dtype);
+}
+
+/// @throws UsageError if the kernel has no room for its missing values.
+std::string signature_of_numbers(const Packing& packing) {
   if (packing.missing.size() > max_missing) {
     throw UsageError("unpack: at most " + std::to_string(max_missing) +
                      " values can stand for NaN");
   }
   const Packing::Scaling scaling = packing.scaling.value_or(Packing::Scaling{});
-  ChunkOptions options{.name = "unpack",
-                       .runs_on = compiled_for,
-                       .signature = signature_of(packing.flips_sign, packing.missing, scaling.scale,
-                                                 scaling.offset)};
-  if (packing.has_valid_range())
-    options.signature += signature_of(packing.valid_min, packing.valid_max);
-  const DType stored = packing.flips_sign ? flipped(array.dtype()) : array.dtype();
-  if (!packing.has_missing() && !packing.scaling)
-    return map_blocks({array}, stored, options, kernels::copy_bits);
+  return signature_of(packing.flips_sign, packing.missing, scaling.scale, scaling.offset) +
+         (packing.has_valid_range() ? signature_of(packing.valid_min, packing.valid_max) : "");
+}
 
+void unpack_blocks(Chunk& chunk, const Packing& packing, std::span<const ConstBlock> in,
+                   const Block& out) {
+  dispatch(stored_type_under(packing, in[0].dtype), [&]<class Stored>(Stored) {
+    const auto run =
+        out.dtype == DType::float32 ? unpack_as<float, Stored> : unpack_as<double, Stored>;
+    run(chunk, packing, in, out);
+  });
+}
+
+/// Cuts a block to a range of an axis, unless it is broadcast along that.
+/// @param axes_after says which axis it is, counted from the last.
+template <class Byte>
+BasicBlock<Byte> cut(BasicBlock<Byte> block, int axes_after, std::int64_t begin, std::int64_t end) {
+  const int axis = block.box.rank() - 1 - axes_after;
+  if (axis < 0 || block.box.shape[axis] == 1) return block;
+  Box part = block.box;
+  part.set(axis, begin, end);
+  return {block.address_of(part.origin), block.dtype, part};
+}
+
+void unpack_parts(Chunk& chunk, const Packing& packing, std::span<const ConstBlock> in,
+                  const Block& out) {
+  const int axis = packing.parted_axis;
+  const int axes_after = out.box.rank() - 1 - axis;
+  auto part =
+      std::ranges::upper_bound(packing.parts, out.box.origin[axis], {}, &Packing::Part::end);
+  for (std::int64_t begin = out.box.origin[axis]; begin < out.box.end(axis);
+       begin = (part++)->end) {
+    const std::int64_t end = std::min(part->end, out.box.end(axis));
+    std::vector<ConstBlock> own;
+    own.reserve(in.size());
+    for (const ConstBlock& block : in) own.push_back(cut(block, axes_after, begin, end));
+    unpack_blocks(chunk, *part->packing, own, cut(out, axes_after, begin, end));
+  }
+}
+
+void require_sound_parts(const Packing& packing, const Shape& shape) {
+  const int axis = packing.parted_axis;
+  bool sound = axis >= 0 && axis < shape.rank() && packing.parts.back().end == shape[axis];
+  for (int before = 0; before < axis && sound; ++before) sound = shape[before] == 1;
+  for (std::int64_t begin = 0; const Packing::Part& part : packing.parts)
+    sound = sound && part.packing && std::exchange(begin, part.end) < part.end;
+  if (!sound) throw UsageError("unpack: the packing's parts do not divide " + to_string(shape));
+}
+
+AnyArray unpacked_values(const AnyArray& array, const Packing& packing) {
+  toolkit::require_numbers("unpack", array);
+  ChunkOptions options{
+      .name = "unpack", .runs_on = compiled_for, .signature = signature_of_numbers(packing)};
+  if (!packing.has_missing() && !packing.scaling && packing.parts.empty()) {
+    return map_blocks({array}, stored_type_under(packing, array.dtype()), options,
+                      kernels::copy_bits);
+  }
+
+  DType real = real_type_under(packing, array.dtype());
+  if (!packing.parts.empty()) require_sound_parts(packing, array.shape());
+  for (const Packing::Part& part : packing.parts) {
+    options.signature += signature_of(part.end) + signature_of_numbers(*part.packing);
+    real = std::max(real, real_type_under(*part.packing, array.dtype()));
+  }
   std::vector inputs{array};
   if (packing.mask) inputs.push_back(Array<bool>(packing.mask));
   if (broadcast_shape(inputs) != array.shape())
     throw UsageError("unpack: the mask is larger than the array");
-  const DType real = real_for(packing.scaling ? packing.scaling->dtype : stored);
-  return map_blocks(
-      inputs, real, options,
-      [stored, packing](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
-        dispatch(stored, [&]<class Stored>(Stored) {
-          const auto run =
-              out.dtype == DType::float32 ? unpack_as<float, Stored> : unpack_as<double, Stored>;
-          run(chunk, packing, in, out);
-        });
-      });
+  return map_blocks(inputs, real, options,
+                    [packing](Chunk& chunk, std::span<const ConstBlock> in, const Block& out) {
+                      (packing.parts.empty() ? unpack_blocks : unpack_parts)(chunk, packing, in,
+                                                                             out);
+                    });
 }
 
 }  // namespace
@@ -160,16 +217,20 @@ AnyArray unpacked_values(const AnyArray& array, const Packing& packing) {
 AnyArray unpack(const AnyArray& array, const Packing& packing) {
   if (packing.empty()) return array;
   Metadata metadata = array.metadata();
-  packing.scaling ? metadata.unpack() : metadata.compute(Meaning::converted);
+  packing.scaling || !packing.parts.empty() ? metadata.unpack()
+                                            : metadata.compute(Meaning::converted);
   return unpacked_values(array, packing).with_metadata(metadata);
 }
 
 bool can_be_missing(long double value, DType stored, const Packing& packing) {
-  return dispatch(stored,
-                  [&]<class T>(T) { return as_element<T>(value, packing.flips_sign).has_value(); });
+  return is_number(stored) && dispatch(stored, [&]<class T>(T) {
+           return as_element<T>(value, packing.flips_sign).has_value();
+         });
 }
 
 Packing with_invalid(Packing packing, DType stored, const std::vector<long double>& invalid) {
+  for (Packing::Part& part : packing.parts)
+    part.packing = std::make_shared<Packing>(with_invalid(*part.packing, stored, invalid));
   for (const long double value : invalid) {
     if (!std::isnan(value) && can_be_missing(value, stored, packing))
       packing.missing.push_back(value);

@@ -7,10 +7,10 @@
 
 #include <headrace/align.hpp>
 #include <headrace/detail/assembly.hpp>
+#include <headrace/detail/coordinates.hpp>
 #include <headrace/map_chunks.hpp>
 #include <headrace/metadata.hpp>
 
-#include "coordinates.hpp"
 #include "default_metadata.hpp"
 
 namespace headrace {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <headrace/variable.hpp>
@@ -23,6 +25,17 @@ class TimeScale {
 
   /// Returns the seconds from a fixed day of the calendar to a value, in UTC.
   [[nodiscard]] long double instant_of(long double value) const { return epoch_ + value * unit_; }
+
+  /// The standard calendar and the proleptic one count the same days.
+  [[nodiscard]] bool has_calendar_of(const TimeScale& other) const {
+    return calendar_ == other.calendar_ ||
+           std::max(calendar_, other.calendar_) <= Calendar::gregorian;
+  }
+
+  /// Returns the factor and the shift that turn a value into one of another scale.
+  [[nodiscard]] std::pair<long double, long double> conversion_to(const TimeScale& other) const {
+    return {unit_ / other.unit_, (epoch_ - other.epoch_) / other.unit_};
+  }
 
   /// Returns the values as ISO dates, with the time of day unless all are at midnight. A missing
   /// one is `NaT`. It returns nothing if any lies outside the years 0 to 9999.

@@ -8,12 +8,16 @@
 #include <string>
 #include <vector>
 
-#include <headrace/attributes.hpp>
+#include <headrace/variable.hpp>
 
 namespace headrace::detail {
 
 /// Whether the conventions give an attribute of this name that purpose.
 bool names_variables(const std::string& attribute);
+
+/// Returns what the variables are that an attribute names, if they come along with the data.
+/// Ancillary variables are data themselves, and as large, so they do not.
+std::optional<Variable::Role> role_in(const std::string& attribute);
 
 /// Returns the names in such an attribute's text.
 std::vector<std::string> variables_named(const std::string& attribute, const std::string& text);

@@ -19,25 +19,6 @@
 namespace headrace::hdf5 {
 namespace {
 
-/// Returns which of the source's axes each of the output's is.
-std::vector<std::optional<int>> surviving_axes(const Heritage& heritage, const Shape& shape) {
-  const Shape& original = heritage.source->shape();
-  std::vector<std::optional<int>> same(shape.rank());
-  for (int axis = 0; axis < shape.rank() && shape == original; ++axis) same[axis] = axis;
-
-  std::vector<std::optional<int>> axes = heritage.axes.value_or(same);
-  bool suit = std::ssize(axes) == shape.rank();
-  for (int axis = 0; axis < shape.rank() && suit; ++axis) {
-    if (const std::optional<int> from = axes[axis]) {
-      suit = *from >= 0 && *from < original.rank() && original[*from] == shape[axis] &&
-             std::ranges::count(axes, from) == 1;
-    }
-  }
-  if (suit) return axes;
-  throw UsageError(fmt::format("the heritage's axes do not lead from {} to {}", to_string(original),
-                               to_string(shape)));
-}
-
 /// A slash in a name would make a group.
 void make_names_plain(Metadata& metadata) {
   for (Axis& axis : metadata.axes) {
@@ -80,30 +61,8 @@ std::string axes_attribute(const PlotAxes& plot, const Metadata& metadata) {
 
 }  // namespace
 
-Metadata inherited(const Heritage& heritage, const Shape& shape) {
-  const std::vector<std::optional<int>> axes = surviving_axes(heritage, shape);
-  Metadata metadata = heritage.source->metadata();
-  if (!heritage.as_stored) metadata.unpack();
-  std::vector<int> kept;
-  for (int axis = metadata.rank() - 1; axis >= 0; --axis) {
-    if (std::ranges::count(axes, axis) > 0) {
-      kept.insert(kept.begin(), axis);
-    } else {
-      metadata.drop(axis);
-    }
-  }
-  std::vector<int> order;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const std::optional<int> from = axes[axis];
-    order.push_back(from ? static_cast<int>(std::ranges::find(kept, *from) - kept.begin())
-                         : metadata.rank());
-    if (!from) metadata.insert(metadata.rank(), shape[axis]);
-  }
-  return metadata.move(order);
-}
-
 Metadata as_stored_in(DataModel model, Metadata metadata, DType dtype) {
-  write_imaging_attributes(metadata);
+  io::write_imaging_attributes(metadata);
   if (model != DataModel::hdf5) return for_netcdf(std::move(metadata), stored_type(dtype), model);
   // Only netCDF's readers know its default fill values.
   if (metadata.default_fill && !metadata.attributes.contains("_FillValue"))

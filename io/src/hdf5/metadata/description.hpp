@@ -7,10 +7,6 @@
 
 namespace headrace::hdf5 {
 
-/// Returns the metadata that a heritage gives an array in place of its own.
-/// @throws UsageError if the heritage's axes do not suit the arrays.
-Metadata inherited(const Heritage& heritage, const Shape& shape);
-
 /// Returns an array's metadata as a file of this data model holds it.
 Metadata as_stored_in(DataModel model, Metadata metadata, DType dtype);
 

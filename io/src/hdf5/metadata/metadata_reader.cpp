@@ -22,18 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Returns what the variables are that an attribute names, if they come along with the data.
-/// Ancillary variables are data themselves, and as large, so they do not.
-std::optional<Variable::Role> role_in(const std::string& attribute) {
-  using enum Variable::Role;
-  static const std::map<std::string_view, Variable::Role> roles{
-      {"bounds", bounds},         {"climatology", bounds},  {"cell_measures", measure},
-      {"coordinates", auxiliary}, {"formula_terms", other}, {"grid_mapping", other},
-      {"pixel_mask", mask}};
-  const auto found = roles.find(attribute);
-  return found == roles.end() ? std::nullopt : std::optional(found->second);
-}
-
 bool is_own(const Variable::Dimension& dimension) { return !dimension.axis; }
 
 /// Without dimension scales, a variable must have the lengths of the first or the last axes.
@@ -82,7 +70,7 @@ Metadata MetadataReader::read(const std::string& name, const Dataset& dataset) {
   const std::vector<Scales> axes = scales_for(dataset);
   for (int axis = 0; axis < metadata.rank(); ++axis) add_axis(metadata, axis, axes[axis]);
   add_labels(metadata, dataset);
-  read_imaging_attributes(metadata);
+  io::read_imaging_attributes(metadata);
 
   // The bounds of a coordinate belong to it, and not to the same values read as data.
   if (is_scale(dataset.handle)) {
@@ -187,7 +175,7 @@ Attributes MetadataReader::with_references(Attributes attributes, const Place& p
                           const std::string& word) -> std::optional<std::string> {
     const std::optional<std::string> name = find_variable(place.file, place.group, word);
     if (!name) return std::nullopt;
-    const std::optional<Variable::Role> role = role_in(attribute);
+    const std::optional<Variable::Role> role = detail::role_in(attribute);
     if (const auto known =
             std::ranges::find(metadata.variables, netcdf_name_of(*name), &Variable::name);
         known != metadata.variables.end()) {
@@ -266,7 +254,7 @@ std::vector<std::string> variables_of(hid_t file, const std::string& object) {
   const Handle owner = open_object(file, object);
   if (!owner.valid()) return names;
   for (const std::string& attribute : attribute_names(owner)) {
-    if (!role_in(attribute)) continue;
+    if (!detail::role_in(attribute)) continue;
     const std::string text = Attribute(owner, attribute).text().value_or("");
     for (const std::string& word : detail::variables_named(attribute, text)) {
       if (const auto name = find_variable(file, fs::path(object).parent_path(), word))

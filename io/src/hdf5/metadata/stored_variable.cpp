@@ -119,6 +119,7 @@ std::optional<Variable> stored_variable(hid_t file, const std::string& name) try
   Variable variable{.name = netcdf_name_of(name), .attributes = read_attributes(dataset.handle)};
   if (H5Tget_class(dataset.type) != H5T_STRING) {
     variable.dtype = dataset.require_readable().dtype;
+    if (!is_number(*variable.dtype)) return std::nullopt;
   } else if (H5Tis_variable_str(dataset.type) <= 0) {
     variable.text_width = static_cast<std::int64_t>(H5Tget_size(dataset.type));
   }

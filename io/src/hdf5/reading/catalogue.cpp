@@ -7,6 +7,7 @@
 
 #include <headrace/error.hpp>
 #include <headrace/hdf5.hpp>
+#include <headrace/toolkit/text.hpp>
 
 #include "direct_reader.hpp"
 #include "hdf5/attributes.hpp"
@@ -16,6 +17,7 @@
 #include "hdf5/metadata/metadata_reader.hpp"
 #include "hdf5/netcdf.hpp"
 #include "hdf5/nexus.hpp"
+#include "hdf5/records.hpp"
 #include "hdf5/scales.hpp"
 #include "hdf5/virtual/virtual_reader.hpp"
 
@@ -62,7 +64,7 @@ DatasetInfo describe(hid_t file, const std::string& name, MetadataReader& reader
   try {
     Dataset dataset(file, name);
     info.shape = dataset.extents;
-    const auto encoding = encoding_of(dataset.type);
+    const auto encoding = number_encoding_of(dataset.type);
     info.type = encoding ? to_string(encoding->dtype) : kind_of(dataset.type);
     info.layout = layout_name(dataset);
     info.storage_chunk = dataset.storage_chunk;
@@ -76,9 +78,13 @@ DatasetInfo describe(hid_t file, const std::string& name, MetadataReader& reader
     info.metadata = reader.read(name, dataset);
     const Shape shape = info.metadata.shape();
     info.shape.assign(shape.begin(), shape.end());
-    info.bytes = size_of(shape, readable.dtype);
+    const auto element_bytes = static_cast<std::int64_t>(H5Tget_size(dataset.type));
+    info.bytes = encoding ? size_of(shape, readable.dtype)
+                          : size_of({shape.product(), element_bytes}, DType::uint8);
+    if (!encoding && H5Tget_class(dataset.type) == H5T_COMPOUND)
+      info.members = numeric_members_of(dataset.type);
     if (!mapped) {
-      info.direct = DirectReader::can_read(dataset, readable);
+      info.direct = can_read_directly(dataset, readable);
       return info;
     }
     const io::Region whole = io::Region::of(Box::whole(dataset.shape()));
@@ -94,6 +100,7 @@ DatasetInfo describe(hid_t file, const std::string& name, MetadataReader& reader
 std::string only_numeric_dataset(hid_t file) {
   std::vector<std::string> names;
   std::vector<std::string> describing;
+  std::vector<std::string> others;
   std::vector<std::string> referred_to = variables_of(file, "/");
   // A link to a missing file may be what the user means, so it must not yield to another dataset.
   for (const auto& [name, soft, opens] : candidate_links(file)) {
@@ -101,6 +108,9 @@ std::string only_numeric_dataset(hid_t file) {
     if (!opens || soft) continue;
     const Dataset dataset(file, name);
     std::ranges::copy(variables_of(file, name), std::back_inserter(referred_to));
+    if (!encoding_of(dataset.type) &&
+        (number_encoding_of(dataset.type) || record_encoding_of(dataset.type)))
+      others.push_back(name);
     if (!encoding_of(dataset.type) || is_placeholder(dataset.handle)) continue;
     (is_scale(dataset.handle) ? describing : names).push_back(name);
   }
@@ -108,7 +118,8 @@ std::string only_numeric_dataset(hid_t file) {
   const auto is_data = [&](const std::string& name) { return !variables.contains(name); };
   if (std::ranges::any_of(names, is_data) || !describing.empty())
     std::erase_if(names, std::not_fn(is_data));
-  if (names.empty()) names = describing;
+  // Complex numbers and tables count only in a file that has no data of real numbers.
+  if (names.empty()) names = others.empty() ? describing : others;
   for (std::string& name : names)
     name = std::filesystem::path(name).parent_path() / netcdf_name_of(name);
   if (names.size() == 1) return names[0];
@@ -142,9 +153,38 @@ std::string default_dataset(hid_t file) {
   if (parts.size() <= 1) return *signal;
   const std::string path = file_of(file).string();
   throw IoError(fmt::format(
-      "{} holds its frames in {} datasets, {} to {}, which cannot be read as one array; choose "
-      "one, as in {}::{}, or join them in a virtual dataset",
+      "{} holds its frames in {} datasets, {} to {}; choose one, as in {}::{}, or read that file "
+      "alone for all of them",
       path, parts.size(), parts.front(), parts.back(), path, *signal));
+}
+
+std::vector<std::string> frames_of_master(const std::filesystem::path& file) {
+  const Lock lock;
+  const Handle handle = open_input(file);
+  const std::string signal = nexus_signal(handle).value_or("/entry/data/data_000001");
+  const std::vector<std::string> parts = numbered_parts(handle, signal);
+  const bool is_master =
+      parts.size() > 1 && (nexus_signal(handle) || nexus_class(handle, "/entry/data") == "NXdata");
+  if (!is_master) return {};
+  std::set<std::int64_t> numbers;
+  const std::size_t digits = signal.find_last_not_of("0123456789") + 1;
+  for (const std::string& part : parts)
+    numbers.insert(toolkit::to_integer(part.substr(digits)).value_or(0));
+  for (std::int64_t number = *numbers.begin(); number < *numbers.rbegin(); ++number) {
+    if (numbers.contains(number)) continue;
+    throw IoError(fmt::format("{}::{}{:0{}} is missing from the frames of that master",
+                              file.string(), signal.substr(0, digits), number,
+                              signal.size() - digits));
+  }
+  return parts;
+}
+
+std::vector<std::string> children_of(const std::filesystem::path& file, const std::string& group) {
+  const Lock lock;
+  const Handle handle = open_input(file);
+  const Handle object = open_object(handle, absolute_name(group));
+  if (!object.valid() || H5Iget_type(object) != H5I_GROUP) return {};
+  return members_of(object);
 }
 
 }  // namespace headrace::hdf5
@@ -164,7 +204,7 @@ std::vector<DatasetInfo> hdf5::list_datasets(const std::filesystem::path& file) 
   return datasets;
 }
 
-DatasetInfo describe_dataset(const std::filesystem::path& file, const std::string& dataset) {
+DatasetInfo hdf5::describe_dataset(const std::filesystem::path& file, const std::string& dataset) {
   const hdf5::Lock lock;
   const hdf5::Handle handle = hdf5::open_input(file);
   const std::string name = hdf5::stored_name_of(handle, hdf5::absolute_name(dataset));

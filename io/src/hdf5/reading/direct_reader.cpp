@@ -2,17 +2,11 @@
 
 #include <headrace/error.hpp>
 
+#include "chunked/addressed_reader.hpp"
 #include "hdf5/file.hpp"
 
 namespace headrace::hdf5 {
 namespace {
-
-bool has_raw_edges(const Dataset& dataset) {
-  unsigned options = 0;
-  if (!dataset.filters.empty())
-    check(H5Pget_chunk_opts(dataset.creation, &options), "read the dataset's properties");
-  return (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
-}
 
 /// The fill value is left out, since reading it takes calls of libhdf5.
 io::ChunkFormat format_of(const Dataset& dataset) {
@@ -35,99 +29,64 @@ hsize_t stored_bytes_at(hid_t dataset, const hsize_t* origin) {
   throw IoError(cause);
 }
 
+/// Has libhdf5 fetch filtered storage chunks one at a time. They are still decoded side by side.
+class FetchingReader final : public io::ChunkedReader {
+ public:
+  explicit FetchingReader(const Dataset& dataset)
+      : ChunkedReader(format_with_fill(dataset)),
+        dataset_(dataset),
+        raw_edges_(has_raw_edges(dataset)) {}
+
+ protected:
+  [[nodiscard]] std::optional<Encoded> get(const Index& position,
+                                           codecs::MutableBytes room) const override {
+    const auto coordinates = dimensions(format().origin_of(position));
+    const Lock lock;
+    std::size_t bytes = stored_bytes_at(dataset_.handle, coordinates.data());
+    if (bytes == 0) return std::nullopt;
+    require_room(bytes);
+    std::uint32_t skipped = 0;
+#if H5_VERSION_GE(2, 0, 0)
+    check(H5Dread_chunk2(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data(),
+                         &bytes),
+          "read it");
+#else
+    check(H5Dread_chunk(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data()),
+          "read it");
+#endif
+    const Box box{format().origin_of(position), format().storage_chunk};
+    const bool is_raw = raw_edges_ && !Box::whole(dataset_.shape()).contains(box);
+    return Encoded{room.first(bytes), is_raw ? ~0U : skipped};
+  }
+
+ private:
+  const Dataset& dataset_;
+  bool raw_edges_;
+};
+
 }  // namespace
 
-bool DirectReader::can_read(const Dataset& dataset, const Encoding& encoding) {
+bool can_read_directly(const Dataset& dataset, const Encoding& encoding) {
   const Handle file = open_file_of(dataset.handle);
   if (!encoding.plain || !has_default_driver(file) || is_open_for_writing(file)) return false;
-  return dataset.filters.empty() ? ChunkIndex::can_list(dataset)
+  return dataset.filters.empty() ? can_list_chunks(dataset)
                                  : codecs::Pipeline::knows(dataset.filters);
 }
 
-DirectReader::DirectReader(const Dataset& dataset, std::shared_ptr<const ChunkIndex> addresses)
-    : ChunkedReader(format_with_fill(dataset)),
-      dataset_(dataset),
-      raw_edges_(has_raw_edges(dataset)),
-      addresses_(std::move(addresses)),
-      file_(descriptor_of(open_file_of(dataset.handle))) {
-  if (!addresses_ && ChunkIndex::can_list(dataset))
-    addresses_ = std::make_shared<const ChunkIndex>(dataset);
-  if (dataset.layout == H5D_CHUNKED)
-    layout_ = layout_of(
-        format(), addresses_ ? std::optional(std::min(addresses_->longest(),
-                                                      codecs::room_for(format().plain_bytes())))
-                             : std::nullopt);
+Layout direct_layout_of(const Dataset& dataset) {
+  return dataset.layout == H5D_CHUNKED ? io::ChunkedReader::layout_of(format_of(dataset))
+                                       : Layout{};
 }
 
-Layout DirectReader::layout_for(const Dataset& dataset) {
-  return dataset.layout == H5D_CHUNKED ? layout_of(format_of(dataset)) : Layout{};
-}
-
-bool DirectReader::read_part(const Index& position, const io::Placement& placement,
-                             std::span<std::byte> scratch) const {
-  if (!addresses_ || !dataset_.filters.empty())
-    return ChunkedReader::read_part(position, placement, scratch);
-  const ChunkIndex::Entry* entry = addresses_->find(position);
-  if (entry) file_.read(placement.runs, placement.to, entry->address + placement.within, scratch);
-  return entry != nullptr;
-}
-
-unsigned DirectReader::skipped_at(const Index& position, unsigned noted) const {
-  if (!raw_edges_) return noted;
-  const Box box{format().origin_of(position), format().storage_chunk};
-  return Box::whole(dataset_.shape()).contains(box) ? noted : ~0U;
-}
-
-// Neighbours in the grid mostly follow each other in the file, and one long read is faster than
-// many.
-std::vector<std::optional<DirectReader::Encoded>> DirectReader::get_for_batch(
-    std::span<const Index> positions, codecs::MutableBytes room, io::BatchWriter& batch) const {
-  const ChunkIndex::Entry* first = addresses_ ? addresses_->find(positions[0]) : nullptr;
-  if (first) require_room(first->bytes);
-  std::byte* place = first ? batch.room_for(first->bytes) : nullptr;
-  if (!place) return {get(positions[0], room)};
-  const std::size_t most = batch.room_left();
-  std::vector<std::optional<Encoded>> run;
-  std::int64_t bytes = 0;
-  for (const Index& position : positions) {
-    const ChunkIndex::Entry* entry = addresses_->find(position);
-    if (!entry || entry->address - bytes != first->address || entry->bytes < 0 ||
-        std::cmp_greater(entry->bytes, most - bytes))
-      break;
-    require_room(entry->bytes);
-    run.emplace_back(Encoded{{place + bytes, place + bytes + entry->bytes},
-                             skipped_at(position, entry->skipped)});
-    bytes += entry->bytes;
-  }
-  file_.read(toolkit::Runs::one(bytes), place, first->address, room);
-  return run;
-}
-
-std::optional<DirectReader::Encoded> DirectReader::get(const Index& position,
-                                                       codecs::MutableBytes room) const {
-  if (addresses_) {
-    const ChunkIndex::Entry* entry = addresses_->find(position);
-    if (!entry) return std::nullopt;
-    require_room(entry->bytes);
-    const std::byte* data = file_.fetch(entry->address, entry->bytes, room);
-    return Encoded{{data, data + entry->bytes}, skipped_at(position, entry->skipped)};
-  }
-
-  const auto coordinates = dimensions(format().origin_of(position));
-  const Lock lock;
-  std::size_t bytes = stored_bytes_at(dataset_.handle, coordinates.data());
-  if (bytes == 0) return std::nullopt;
-  require_room(bytes);
-  std::uint32_t skipped = 0;
-#if H5_VERSION_GE(2, 0, 0)
-  check(H5Dread_chunk2(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data(),
-                       &bytes),
-        "read it");
-#else
-  check(H5Dread_chunk(dataset_.handle, H5P_DEFAULT, coordinates.data(), &skipped, room.data()),
-        "read it");
-#endif
-  return Encoded{room.first(bytes), skipped_at(position, skipped)};
+std::unique_ptr<io::ChunkedReader> direct_reader(const Dataset& dataset,
+                                                 std::shared_ptr<const io::ChunkIndex>& index) {
+  if (!index && !can_list_chunks(dataset)) return std::make_unique<FetchingReader>(dataset);
+  if (!index) index = std::make_shared<const io::ChunkIndex>(list_chunks(dataset));
+  std::vector<io::InputFile> file;
+  file.emplace_back(dataset.stamps().at(0),
+                    io::OpenFile::borrowed(descriptor_of(open_file_of(dataset.handle))));
+  return io::indexed_reader(format_with_fill(dataset), index, std::move(file),
+                            dataset.layout != H5D_CHUNKED);
 }
 
 }  // namespace headrace::hdf5

@@ -12,7 +12,7 @@ class LibraryReader final : public io::ArrayReader {
   LibraryReader(const Dataset& dataset, const Encoding& encoding)
       : dataset_(dataset.handle),
         type_(transfer_type(dataset.type, encoding)),
-        dtype_(encoding.dtype),
+        element_bytes_(H5Tget_size(type_)),
         layout_{.storage_chunk = Shape(dataset.storage_chunk),
                 .decoded_whole = !dataset.filters.empty(),
                 .serial = true,
@@ -25,7 +25,7 @@ class LibraryReader final : public io::ArrayReader {
   void read(const io::Region& region, std::byte* to,
             std::span<std::byte> /*scratch*/) const override {
     // A dataset that never writes fill values leaves the buffer as it was, where it has no data.
-    std::memset(to, 0, size_of(region.count, dtype_));
+    std::memset(to, 0, region.count.product() * element_bytes_);
 
     const Lock lock;
     const Handle in_memory = space_of(region.count);
@@ -37,7 +37,7 @@ class LibraryReader final : public io::ArrayReader {
  private:
   hid_t dataset_;
   Handle type_;
-  DType dtype_;
+  std::size_t element_bytes_;
   Layout layout_;
 };
 

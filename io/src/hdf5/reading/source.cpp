@@ -6,44 +6,88 @@
 
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
-#include <headrace/hdf5.hpp>
+#include <headrace/signature.hpp>
 
 #include "catalogue.hpp"
+#include "dataset_reader.hpp"
 #include "direct_reader.hpp"
 #include "hdf5/file.hpp"
 #include "hdf5/metadata/metadata_reader.hpp"
 #include "hdf5/netcdf.hpp"
+#include "hdf5/records.hpp"
 #include "hdf5/scales.hpp"
 #include "hdf5/virtual/virtual_reader.hpp"
 
-namespace headrace {
-namespace hdf5 {
+namespace headrace::hdf5 {
+namespace {
 
-DatasetSource::DatasetSource(std::string name, Dataset dataset,
-                             std::unique_ptr<VirtualDataset> mapped, const Encoding& encoding,
-                             const io::Selection& selection, const Metadata& whole)
-    : StoredSource(std::move(name), selection, encoding.dtype, encoding.big_endian),
-      dataset_(std::move(dataset)),
-      mapped_(std::move(mapped)),
-      metadata_(selection.of(whole)),
-      own_stamps_(dataset_.stamps()),
-      stamps_(own_stamps_) {
+/// A dataset that has been opened and checked.
+struct Opened {
+  Dataset dataset;  ///< It is open for any reader, since that keeps writers out of the file.
+  std::unique_ptr<VirtualDataset> mapped{};  ///< It is null unless the dataset is virtual.
+  Encoding encoding{};
+  std::vector<std::string> members{};
+  std::optional<io::RecordSelection> records{};
+};
+
+class DatasetSource final : public io::StoredSource {
+ public:
+  /// The Lock is held. The array has no reader yet, and may be longer than what the dataset stores.
+  DatasetSource(Opened opened, io::StoredArray array, std::string_view slices);
+  DatasetSource(const DatasetSource&) = delete;
+  DatasetSource& operator=(const DatasetSource&) = delete;
+  /// The reader refers to the dataset, and so must go first.
+  ~DatasetSource() override { array_.reader.reset(); }
+
+  [[nodiscard]] Packing packing() const override;
+  void require(const Box& box) const override;
+  [[nodiscard]] std::string signature() const override;
+
+ private:
+  /// Returns the part of a box that the dataset stores, which lacks the records that it is short
+  /// of.
+  [[nodiscard]] io::Region stored_region(const Box& box) const;
+
+  /// Describes the first and the last elements.
+  [[nodiscard]] std::string sample() const;
+
+  Dataset dataset_;
+  std::unique_ptr<VirtualDataset> mapped_;
+  std::vector<std::string> members_;
+  io::Stamps own_stamps_;  ///< The array's stamps also have the sources that hold the selection.
+};
+
+DatasetSource::DatasetSource(Opened opened, io::StoredArray array, std::string_view slices)
+    : StoredSource(std::move(array), slices),
+      dataset_(std::move(opened.dataset)),
+      mapped_(std::move(opened.mapped)),
+      members_(std::move(opened.members)),
+      own_stamps_(dataset_.stamps()) {
+  array_.stamps = own_stamps_;
+  std::unique_ptr<io::ArrayReader> reader;
   if (mapped_) {
     const io::Region region = stored_region(Box::whole(shape()));
     mapped_->examine(region);
-    mapped_->add_stamps(stamps_);
-    reader_ = virtual_reader(*mapped_, encoding, region);
-  } else if (DirectReader::can_read(dataset_, encoding)) {
-    reader_ = std::make_unique<DirectReader>(dataset_);
+    mapped_->add_stamps(array_.stamps);
+    reader = virtual_reader(*mapped_, opened.encoding, region);
+  } else if (can_read_directly(dataset_, opened.encoding)) {
+    std::shared_ptr<const io::ChunkIndex> index;
+    reader = direct_reader(dataset_, index);
   } else {
-    reader_ = library_reader(dataset_, encoding);
+    reader = library_reader(dataset_, opened.encoding);
   }
-  if (whole.shape() != dataset_.shape())
-    reader_ = padded_reader(std::move(reader_), dataset_, encoding);
+  const Shape stored = dataset_.shape();
+  if (!std::equal(stored.begin(), stored.end(), array_.metadata.shape().begin())) {
+    if (!is_number(opened.encoding.dtype))
+      throw IoError("it is shorter than its unlimited dimension, and has no fill value");
+    reader = padded_reader(std::move(reader), dataset_, opened.encoding);
+  }
+  if (opened.records) reader = io::record_reader(std::move(reader), *opened.records);
+  array_.reader = std::move(reader);
 }
 
 io::Region DatasetSource::stored_region(const Box& box) const {
-  io::Region region = selection().region_of(box);
+  io::Region region = selection().region_of(box).leading(dataset_.shape().rank());
   const std::optional<Box> share = region.share_in(Box::whole(dataset_.shape()));
   region.count = share ? share->shape : Shape::filled(region.count.rank(), 0);
   return region;
@@ -63,6 +107,7 @@ std::string DatasetSource::signature() const {
         [&](char* text, std::size_t size) { return H5Iget_name(dataset_.handle, text, size); });
   }
   if (stamps.empty()) return name();
+  for (const std::string& member : members_) path += '/' + member;
   std::string files;
   for (const io::Stamp& stamp : stamps) files += stamp.signature();
   // Such a stamp would not show that another acquisition has overwritten the file.
@@ -102,40 +147,101 @@ void DatasetSource::require(const Box& box) const try {
   throw;
 }
 
-void DatasetSource::verify() const {
-  for (const io::Stamp& stamp : stamps_) stamp.verify();
-}
-
 Packing DatasetSource::packing() const {
   if (const Lock lock; is_placeholder(dataset_.handle))
     throw IoError(name() + ": it is a dimension of netCDF that has no values");
   return Source::packing();
 }
 
-}  // namespace hdf5
-
-std::shared_ptr<Source> hdf5_source(const std::filesystem::path& file, const std::string& dataset,
-                                    std::string_view slices) {
-  const hdf5::Lock lock;
-  const hdf5::Handle handle = hdf5::open_input(file);
-  const std::string name =
-      dataset.empty() ? hdf5::default_dataset(handle) : hdf5::absolute_name(dataset);
-  const std::string location = fmt::format("{}::{}", file.string(), name);
-  try {
-    const std::string stored_name = hdf5::stored_name_of(handle, name);
-    hdf5::Dataset found(handle, stored_name);
-    const hdf5::Encoding encoding = found.require_readable();
-    auto mapped =
-        found.layout == H5D_VIRTUAL ? std::make_unique<hdf5::VirtualDataset>(found) : nullptr;
-    const Metadata metadata = hdf5::MetadataReader(handle).read(stored_name, found);
-    const io::Selection selection(metadata.shape(), slices);
-    return std::make_shared<hdf5::DatasetSource>(
-        slices.empty() ? location : fmt::format("{}[{}]", location, slices), std::move(found),
-        std::move(mapped), encoding, selection, metadata);
-  } catch (Error& error) {
-    error.locate(location);
-    throw;
+/// Splits a name into that of a compound dataset and the path of a member, which may be empty.
+std::pair<std::string, std::string> table_and_member(hid_t file, const std::string& name) {
+  if (has_link(file, name)) return {name, ""};
+  for (const std::string& path : lineage(name)) {
+    const Handle table = try_open_dataset(file, path, H5P_DEFAULT);
+    if (!table.valid() || path == name) continue;
+    if (H5Tget_class(Handle(H5Dget_type(table), "read the dataset's type")) == H5T_COMPOUND)
+      return {path, name.substr(path.size() + 1)};
   }
+  return {name, ""};
 }
 
-}  // namespace headrace
+/// A table's attributes say nothing about a member's values.
+void describe_members(Metadata& metadata, const Opened& opened,
+                      const io::RecordSelection& records) {
+  const std::string& member = opened.members[0];
+  if (H5Tget_class(opened.dataset.type) == H5T_COMPOUND) metadata.attributes = {};
+  if (!member.empty()) metadata.name = std::filesystem::path(member).filename();
+  for (const std::int64_t extent : records.extents) metadata.insert(metadata.rank(), extent);
+  if (is_struct(records.dtype) && opened.members.size() == 1) {
+    std::vector<std::string> names;
+    const std::string prefix = member.empty() ? "" : member + '/';
+    for (const std::string& path : numeric_members_of(opened.dataset.type)) {
+      if (path.starts_with(prefix)) names.push_back(path.substr(prefix.size()));
+    }
+    metadata.attributes.set("members", std::move(names));
+  }
+  metadata.prune();
+}
+
+/// The Lock is held. @param members are paths, of which an empty one stands for the whole element.
+io::StoredSourcePtr open_in(hid_t file, const std::string& location, const std::string& name,
+                            const std::vector<std::string>& members, std::string_view slices) try {
+  const std::string stored_name = stored_name_of(file, name);
+  Opened opened{Dataset(file, stored_name)};
+  opened.encoding = opened.dataset.require_readable();
+  if (opened.dataset.layout == H5D_VIRTUAL)
+    opened.mapped = std::make_unique<VirtualDataset>(opened.dataset);
+  io::StoredArray array{.name = location,
+                        .dtype = opened.encoding.dtype,
+                        .big_endian = opened.encoding.big_endian,
+                        .metadata = MetadataReader(file).read(stored_name, opened.dataset)};
+  if (is_struct(array.dtype) || !members[0].empty()) {
+    opened.encoding = record_encoding_of(opened.dataset.type).value_or(opened.encoding);
+    opened.members = members;
+    const io::RecordSelection& records =
+        opened.records.emplace(select_members(opened.dataset.type, members));
+    array.dtype = records.dtype;
+    array.big_endian = false;
+    describe_members(array.metadata, opened, records);
+  }
+  return std::make_shared<DatasetSource>(std::move(opened), std::move(array), slices);
+} catch (Error& error) {
+  error.locate(location);
+  throw;
+}
+
+}  // namespace
+
+io::StoredSourcePtr open_dataset(const std::filesystem::path& file, const std::string& dataset,
+                                 std::string_view slices) {
+  const Lock lock;
+  const Handle handle = open_input(file);
+  const std::string name = dataset.empty() ? default_dataset(handle) : absolute_name(dataset);
+  const auto [table, member] = table_and_member(handle, name);
+  return open_in(handle, fmt::format("{}::{}", file.string(), name), table, {member}, slices);
+}
+
+Members open_members(const std::filesystem::path& file, const std::vector<std::string>& names,
+                     std::string_view slices) {
+  const Lock lock;
+  const Handle handle = open_input(file);
+  const std::string table = table_and_member(handle, absolute_name(names[0])).first;
+  std::vector<std::string> paths;
+  std::int64_t bytes = 0;
+  for (const std::string& name : names) {
+    const auto [own_table, path] = table_and_member(handle, absolute_name(name));
+    if (own_table != table || path.empty()) return {};
+    const io::RecordSelection alone = select_members(Dataset(handle, table).type, {path});
+    bytes += 2 * size_of(alone.dtype);
+    if (alone.extents.rank() > 0 || is_struct(alone.dtype) || bytes > max_element_bytes) return {};
+    paths.push_back(path);
+  }
+
+  Members members{
+      open_in(handle, fmt::format("{}::{}", file.string(), table), table, paths, slices), {}};
+  for (const auto& field : select_members(Dataset(handle, table).type, paths).fields)
+    members.offsets.push_back(field.to);
+  return members;
+}
+
+}  // namespace headrace::hdf5

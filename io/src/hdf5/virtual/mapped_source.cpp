@@ -62,8 +62,8 @@ void MappedSource::read_header() {
   if (dataset.layout == H5D_VIRTUAL) {
     if (owner_.depth == max_depth) throw NestedTooDeep();
     nested_ = std::make_unique<VirtualDataset>(dataset, owner_.depth + 1);
-  } else if (H5Tequal(dataset.type, owner_.type) > 0 && DirectReader::can_read(dataset, encoding)) {
-    facts_.direct = DirectReader::layout_for(dataset);
+  } else if (H5Tequal(dataset.type, owner_.type) > 0 && can_read_directly(dataset, encoding)) {
+    facts_.direct = direct_layout_of(dataset);
   }
   facts_.shape = dataset.shape();
   facts_.decoding_bytes = library_decoding_bytes(dataset);
@@ -95,12 +95,12 @@ std::shared_ptr<const Dataset> MappedSource::dataset() const {
   return {opened, &opened->dataset};
 }
 
-std::shared_ptr<const DirectReader> MappedSource::reader() const {
+std::shared_ptr<const io::ChunkedReader> MappedSource::reader() const {
   const std::shared_ptr<Open> opened = open();
   const std::scoped_lock making(opened->mutex);
   if (!opened->reader) {
     const Lock lock;
-    addresses_ = opened->reader.emplace(opened->dataset, addresses_).addresses();
+    opened->reader = direct_reader(opened->dataset, addresses_);
   }
   return {opened, &*opened->reader};
 }

@@ -33,7 +33,7 @@ class MappedSource {
     std::string problem;
     Shape shape;
     io::Stamps stamps;
-    /// The layout of a DirectReader, if one can read it and it has its owner's type.
+    /// The layout of a direct reader, if one can read it and it has its owner's type.
     std::optional<Layout> direct;
     std::int64_t decoding_bytes = 0;  ///< What `H5Dread` takes for it.
   };
@@ -59,14 +59,14 @@ class MappedSource {
   /// @throws IoError if the file cannot be opened again, or has changed.
   [[nodiscard]] std::shared_ptr<const Dataset> dataset() const;
 
-  /// The same for its DirectReader. The caller has a FilePermit, and does not hold the Lock.
-  [[nodiscard]] std::shared_ptr<const DirectReader> reader() const;
+  /// The same for its direct reader. The caller has a FilePermit, and does not hold the Lock.
+  [[nodiscard]] std::shared_ptr<const io::ChunkedReader> reader() const;
 
  private:
   struct Open {
     Dataset dataset;
     std::mutex mutex{};  ///< Guards the making of the reader.
-    std::optional<DirectReader> reader{};
+    std::unique_ptr<io::ChunkedReader> reader{};
   };
 
   void read_header();
@@ -81,7 +81,7 @@ class MappedSource {
   std::unique_ptr<VirtualDataset> nested_;
   io::CachedFile<Open> cached_;
   /// These outlast the open file, since listing them costs far more than opening it again.
-  mutable std::shared_ptr<const ChunkIndex> addresses_;
+  mutable std::shared_ptr<const io::ChunkIndex> addresses_;
 };
 
 }  // namespace headrace::hdf5

@@ -7,7 +7,7 @@
 
 namespace headrace::hdf5 {
 
-/// Whether the mappings that a region touches are all boxes, in sources of the dataset's own type
+/// Whether the mappings that a region touches are all regular, in sources of the dataset's own type
 /// that read directly. The region has been examined.
 bool can_read_directly(const VirtualDataset& dataset, const Encoding& encoding,
                        const io::Region& region);

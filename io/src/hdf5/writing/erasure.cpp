@@ -6,7 +6,7 @@
 
 #include "disk_space.hpp"
 #include "hdf5/attributes.hpp"
-#include "hdf5/reading/chunk_index.hpp"
+#include "hdf5/reading/chunk_listing.hpp"
 
 namespace headrace::hdf5 {
 namespace {
@@ -41,13 +41,13 @@ void overwrite(const Dataset& dataset) {
 }
 
 void erase_by_address(const Dataset& dataset, detail::DescriptorView descriptor) {
-  if (!ChunkIndex::can_list(dataset)) {
+  if (!can_list_chunks(dataset)) {
     throw IoError(
         "its old values cannot be erased, since the file keeps no list of its free space; choose "
         "another name");
   }
   const auto all_bytes = static_cast<std::int64_t>(H5Dget_storage_size(dataset.handle));
-  for (const ChunkIndex book(dataset); const ChunkIndex::Entry& entry : book.entries())
+  for (const io::ChunkIndex index = list_chunks(dataset); const auto& entry : index.entries())
     io::erase(descriptor, entry.address, dataset.layout == H5D_CHUNKED ? entry.bytes : all_bytes);
 }
 

@@ -8,6 +8,7 @@
 #include "chunked/storage_layout.hpp"
 #include "hdf5/metadata/description.hpp"
 #include "hdf5/virtual/virtual_sources.hpp"
+#include "heritage.hpp"
 #include "shard_names.hpp"
 #include "sinks.hpp"
 
@@ -36,7 +37,7 @@ class ShardedSink final : public Sink, public DeviceEncoder {
   void describe(const Metadata& metadata) override {
     try {
       metadata_ =
-          options_.heritage.source ? inherited(options_.heritage, metadata.shape()) : metadata;
+          options_.heritage.source ? io::inherited(options_.heritage, metadata.shape()) : metadata;
     } catch (Error& error) {
       error.locate(name());
       throw;

@@ -13,8 +13,11 @@ namespace headrace::detail {
 /// mapping if they are in the page cache, and otherwise bypass it, which evicts nothing.
 class Reader {
  public:
+  /// Whether the file is open for long enough to repay a mapping and a second descriptor.
+  enum class Use : std::uint8_t { lasting, brief };
+
   /// The descriptor stays open while the reader lives.
-  explicit Reader(int descriptor);
+  explicit Reader(int descriptor, Use use = Use::lasting);
 
   /// @param offset where the first run lies in the file. @param scratch as a Source is given it.
   void read(const Runs& runs, std::byte* to, std::int64_t offset,
@@ -32,9 +35,9 @@ class Reader {
 
   DescriptorView cached_;
   Descriptor direct_;  ///< None where the file system has no direct reads.
-  std::int64_t size_;
+  std::int64_t size_ = 0;
   Mapping pages_;
-  bool mincore_tells_;  ///< Whether `mincore` answers truly for this file.
+  bool mincore_tells_ = false;  ///< Whether `mincore` answers truly for this file.
 };
 
 /// While it lives, what its thread reads of files up to some size stays in the page cache, as it is

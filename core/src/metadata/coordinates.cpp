@@ -1,10 +1,9 @@
-#include "coordinates.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include <headrace/detail/calendar.hpp>
+#include <headrace/detail/coordinates.hpp>
 #include <headrace/toolkit/text.hpp>
 
 namespace headrace::detail {
@@ -29,12 +28,6 @@ std::string unit_of(const Variable& variable) {
       {"pascal", "pa"},    {"second", "s"},     {"radian", "rad"}};
   const auto synonym = synonyms.find(unit);
   return synonym == synonyms.end() ? unit : synonym->second;
-}
-
-/// Equal numbers in different units are different places. Times are converted instead.
-bool have_other_units(const Variable& one, const Variable& other) {
-  if (TimeScale::of(one) && TimeScale::of(other)) return false;
-  return !unit_of(one).empty() && !unit_of(other).empty() && unit_of(one) != unit_of(other);
 }
 
 class CoordinateComparison {
@@ -98,6 +91,11 @@ class CoordinateComparison {
 };
 
 }  // namespace
+
+bool have_other_units(const Variable& one, const Variable& other) {
+  if (TimeScale::of(one) && TimeScale::of(other)) return false;
+  return !unit_of(one).empty() && !unit_of(other).empty() && unit_of(one) != unit_of(other);
+}
 
 Agreement compare_coordinates(const Variable& one, const Variable& other) {
   if (have_other_units(one, other)) return Agreement::different;

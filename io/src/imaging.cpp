@@ -1,10 +1,13 @@
 #include "imaging.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <nlohmann/json.hpp>
 
-namespace headrace::hdf5 {
+#include <headrace/toolkit/text.hpp>
+
+namespace headrace::io {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -74,6 +77,42 @@ void read_sizes(Metadata& metadata) {
 
 }  // namespace
 
+void set_spacing(Axis& axis, double distance, std::string_view unit) {
+  struct Unit {
+    std::string_view spellings;
+    const char* base;
+    long double size;
+  };
+  // ImageJ spells letters outside ASCII as escapes.
+  static constexpr Unit units[]{
+      {" um µm μm \\u00b5m micron microns micrometer micrometre ", "um", 1},
+      {" nm nanometer nanometre ", "um", 1e-3L},
+      {" Å \\u00c5 angstrom ", "um", 1e-4L},
+      {" pm picometer ", "um", 1e-6L},
+      {" mm millimeter millimetre ", "um", 1e3L},
+      {" cm centimeter centimetre ", "um", 1e4L},
+      {" m meter metre ", "um", 1e6L},
+      {" km kilometer kilometre ", "um", 1e9L},
+      {" s sec second seconds ", "s", 1},
+      {" ms msec millisecond ", "s", 1e-3L},
+      {" us µs microsecond ", "s", 1e-6L},
+      {" min minute ", "s", 60},
+      {" h hr hour ", "s", 3600}};
+  const std::string word = ' ' + toolkit::lower_case(unit) + ' ';
+  for (const auto& [spellings, base, size] : units) {
+    if (distance > 0 && std::isfinite(distance) && spellings.find(word) != std::string_view::npos)
+      axis.spacing[base] = static_cast<double>(distance * size);
+  }
+}
+
+AxisRole role_of(const Axis& axis) {
+  const std::string name = toolkit::lower_case(axis.name);
+  if (name == "t" || name == "time" || name == "valid_time") return AxisRole::time;
+  const bool is_channel =
+      name == "c" || name == "s" || name.starts_with("channel") || name == "band";
+  return is_channel ? AxisRole::channel : AxisRole::space;
+}
+
 void read_imaging_attributes(Metadata& metadata) {
   read_tags(metadata);
   read_sizes(metadata);
@@ -103,4 +142,4 @@ void write_imaging_attributes(Metadata& metadata) {
   }
 }
 
-}  // namespace headrace::hdf5
+}  // namespace headrace::io
