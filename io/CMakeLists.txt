@@ -97,6 +97,7 @@ headrace_layer(headrace_io
   src/memory.cpp
   src/permissions.cpp
   src/selection.cpp
+  src/series/numbering.cpp
   src/series/order.cpp
   src/series/part.cpp
   src/series/pattern.cpp
@@ -105,6 +106,7 @@ headrace_layer(headrace_io
   src/tables/collecting_sink.cpp
   src/tables/csv.cpp
   src/tables/table.cpp
+  src/tiff/descriptions.cpp
   src/tiff/file.cpp
   src/tiff/frame.cpp
   src/tiff/ome_xml.cpp

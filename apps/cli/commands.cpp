@@ -25,11 +25,13 @@ void add_info(CLI::App& app, Request& request) {
   CLI::App& info =
       add_leading(app, request, "info",
                   "List a file's datasets with their axes, or one with its attributes", "scan.h5");
-  const auto lister = [](const std::string& file) {
-    return [file](const Request& whole) { print_info(file, whole.json); };
+  const auto take = [&request](const std::vector<std::string>& locations) {
+    request.locations = locations;
+    request.command = print_info;
   };
-  add_option(info, "FILE", "", request.command, lister,
-             "A file, a Zarr store, FILE::DATASET, or the pattern of a series")
+  info.add_option_function<std::vector<std::string>>(
+          "FILE", take, "A file, a Zarr store, FILE::DATASET, or a series")
+      ->type_name("")
       ->required();
 }
 

@@ -12,6 +12,7 @@
 #include <headrace/units.hpp>
 
 #include "json_values.hpp"
+#include "origin.hpp"
 #include "text.hpp"
 
 namespace headrace::cli {
@@ -162,18 +163,25 @@ std::vector<std::string> details_of(const DatasetInfo& dataset) {
   return lines;
 }
 
-DatasetInfo describe_series(const Source& source) {
+DatasetInfo describe_source(const Source& source, bool is_series) {
   const Layout layout = source.layout();
   DatasetInfo info;
   info.name = source.name();
   info.shape.assign(source.shape().begin(), source.shape().end());
   info.type = to_string(source.dtype());
-  info.layout = "series";
+  info.layout = is_series ? "series" : "contiguous";
+  info.stored_bytes = is_series ? 0 : size_of(source.shape(), source.dtype());
   info.storage_chunk.assign(layout.storage_chunk.begin(), layout.storage_chunk.end());
   info.bytes = size_of(source.shape(), source.dtype());
   info.direct = !layout.serial;
   info.metadata = source.metadata();
   return info;
+}
+
+std::string order_of(std::vector<std::string> parts) {
+  const std::size_t count = parts.size();
+  if (count > 6) parts.insert(parts.erase(parts.begin() + 3, parts.end() - 2), "...");
+  return fmt::format("parts ({}): {}", count, fmt::join(parts, ", "));
 }
 
 void print_table(const std::vector<DatasetInfo>& datasets) {
@@ -196,24 +204,29 @@ void print_table(const std::vector<DatasetInfo>& datasets) {
 
 }  // namespace
 
-void print_info(const std::string& location, bool json) {
-  const auto [file, dataset] = parse_location(location);
+void print_info(const Request& request) {
+  const auto [file, dataset] = parse_location(request.locations[0]);
+  std::vector<std::string> parts;
   std::vector<DatasetInfo> datasets;
   std::vector<BrokenLink> links;
   std::error_code unseen;
   const auto is_pattern = [](const std::string& name) {
     return name.find_first_of("*?") != std::string::npos;
   };
-  if (is_pattern(dataset) || (is_pattern(file) && !std::filesystem::exists(file, unseen))) {
-    datasets = {describe_series(*open_source(location))};
+  if (request.locations.size() > 1 || request.stack || request.raw || is_pattern(dataset) ||
+      (is_pattern(file) && !std::filesystem::exists(file, unseen))) {
+    const std::shared_ptr<const Source> source = open_locations(request);
+    parts = parts_of(*source);
+    datasets = {describe_source(*source, !parts.empty())};
   } else if (dataset.empty()) {
     datasets = list_datasets(file);
     links = list_broken_links(file);
   } else {
     datasets = {describe_dataset(file, dataset)};
   }
-  if (!json) {
+  if (!request.json) {
     print_table(datasets);
+    if (!parts.empty()) std::cout << "    " << printable(order_of(parts)) << '\n';
     for (const auto& [name, target] : links)
       std::cout << printable(fmt::format("{} is a link to {}, which leads nowhere", name, target))
                 << '\n';
@@ -221,6 +234,7 @@ void print_info(const std::string& location, bool json) {
   }
   Json all{{"file", file}, {"datasets", Json::array()}, {"broken_links", Json::array()}};
   for (const DatasetInfo& each : datasets) all["datasets"].push_back(dataset_as_json(each));
+  if (!parts.empty()) all["datasets"][0]["parts"] = parts;
   for (const auto& [name, target] : links)
     all["broken_links"].push_back({{"name", name}, {"target", target}});
   std::cout << as_text(all) << '\n';

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string>
+#include "request.hpp"
 
 namespace headrace::cli {
 
-void print_info(const std::string& location, bool json);
+void print_info(const Request& request);
 
 }  // namespace headrace::cli

@@ -55,8 +55,17 @@ AnyArray stored_array(const Request& request, const std::string& location,
   return shared == request.shared_members->end() ? AnyArray(source) : shared->second;
 }
 
-/// A further word may be a destination without its -o, or a value without its option.
+const std::shared_ptr<const Source>& companion_at(const Request& request,
+                                                  const std::string& location) {
+  std::shared_ptr<const Source>& source = request.companions[location];
+  if (!source) source = open_series({location}, {.destination = request.destination});
+  return source;
+}
+
+}  // namespace
+
 std::shared_ptr<const Source> open_locations(const Request& request) {
+  // A further word may be a destination without its -o, or a value without its option.
   for (const std::string& location : std::span(request.locations).subspan(1)) {
     const std::string file = location.substr(0, location.find("::"));
     if (std::error_code unseen;
@@ -65,17 +74,8 @@ std::shared_ptr<const Source> open_locations(const Request& request) {
     throw UsageError(fmt::format(
         "'{}' is neither an option nor a file of the series; a destination follows -o", location));
   }
-  return open_series(request.locations, {request.raw, request.stack});
+  return open_series(request.locations, {request.raw, request.stack, request.destination});
 }
-
-const std::shared_ptr<const Source>& companion_at(const Request& request,
-                                                  const std::string& location) {
-  std::shared_ptr<const Source>& source = request.companions[location];
-  if (!source) source = open_source(location);
-  return source;
-}
-
-}  // namespace
 
 bool keeps_stored_values(const Request& request) {
   return request.source_name && !request.is_packed_in_parts && !request.computes &&

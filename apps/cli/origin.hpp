@@ -6,6 +6,9 @@
 
 namespace headrace::cli {
 
+/// Opens the files that the command names first, as they are stored.
+std::shared_ptr<const Source> open_locations(const Request& request);
+
 /// Whether a job only moves the values of its source, which is open, to where they can stay packed.
 bool keeps_stored_values(const Request& request);
 

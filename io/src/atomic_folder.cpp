@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <headrace/error.hpp>
@@ -19,8 +20,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// NFS and Lustre may show a folder's lock to one machine only, so each has a prefix of its own.
 std::string staging_prefix(const fs::path& destination) {
-  return fmt::format(".{:.200}.headrace-", destination.filename().string());
+  utsname machine{};
+  uname(&machine);
+  return fmt::format(".{:.150}.headrace-{}+", destination.filename().string(), machine.nodename);
 }
 
 /// A folder that is in use is locked. Where folders cannot be locked, none is removed.
@@ -42,10 +46,10 @@ void require_renamed(int status) {
 }  // namespace
 
 AtomicFolder::AtomicFolder(const fs::path& destination, const Delivery& delivery)
-    : destination_(destination) {
+    : destination_(destination), is_owner_(delivery.cluster.rank() == 0) {
   const Cluster& cluster = delivery.cluster;
   try {
-    if (cluster.rank() == 0) create_beside(destination, delivery.stop);
+    if (is_owner_) create_beside(destination, delivery.stop);
   } catch (const IoError& error) {
     if (!delivery.irreplaceable || is_open_ended(delivery.shape)) throw;
     obstacle_ = error.what();
@@ -53,13 +57,13 @@ AtomicFolder::AtomicFolder(const fs::path& destination, const Delivery& delivery
   }
   try {
     const std::string name = cluster.gather(path_.filename())[0];
-    if (cluster.rank() == 0) return;
+    if (is_owner_) return;
     path_ = destination.parent_path() / name;
     if (!fs::exists(path_))
       throw IoError(path_.string() + " is out of sight; all ranks must share the folder");
     folder_ = detail::Descriptor(path_, O_RDONLY);
   } catch (...) {
-    if (cluster.rank() == 0) rmdir(path_.c_str());
+    if (is_owner_) rmdir(path_.c_str());
     throw;
   }
 }
@@ -80,7 +84,14 @@ void AtomicFolder::create_beside(const fs::path& destination, const std::stop_to
 }
 
 AtomicFolder::~AtomicFolder() {
-  if (std::error_code ignored; !path_.empty()) fs::remove_all(path_, ignored);
+  if (std::error_code ignored; is_owner_) fs::remove_all(path_, ignored);
+}
+
+void AtomicFolder::require_intact() const {
+  // Writing a file makes its folders anew, so the files after a removal would hide that.
+  struct stat named{};
+  if (stat(path_.c_str(), &named) != 0 || named.st_ino != folder_.status().st_ino)
+    throw IoError(path_.string() + " was removed while the output was put together in it");
 }
 
 void AtomicFolder::sync() const {
@@ -90,6 +101,7 @@ void AtomicFolder::sync() const {
 
 void AtomicFolder::install(const fs::path& staged, const fs::path& name) const {
   if (obstacle_) throw IoError(*obstacle_);
+  require_intact();
   if (std::error_code absent; !fs::exists(fs::symlink_status(name, absent)))
     return require_renamed(rename(staged.c_str(), name.c_str()));
 
@@ -108,6 +120,7 @@ void AtomicFolder::install(const fs::path& staged, const fs::path& name) const {
 }
 
 fs::path AtomicFolder::salvage(const fs::path& staged) const {
+  require_intact();
   // Whatever has reached the disk is worth its name, even if the rest has not.
   syncfs(folder_.number());
   fs::path name = path_.parent_path() / salvage_name(destination_);

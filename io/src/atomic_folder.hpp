@@ -12,7 +12,7 @@ namespace headrace::io {
 
 /// A private folder beside a destination, in which an output of many files is put together. It is
 /// removed with all that is still in it. One that a kill has left is removed by the next job for
-/// that destination. Failures are thrown as IoError.
+/// that destination on that machine. Failures are thrown as IoError.
 class AtomicFolder {
  public:
   /// All ranks of the delivery make it together, and then share it.
@@ -33,14 +33,13 @@ class AtomicFolder {
   /// Gives something in it a new name beside the destination, and returns that.
   [[nodiscard]] std::filesystem::path salvage(const std::filesystem::path& staged) const;
 
-  /// Leaves its removal to the rank that installs it.
-  void release() { path_.clear(); }
-
  private:
   void create_beside(const std::filesystem::path& destination, const std::stop_token& stop);
+  void require_intact() const;
 
   std::filesystem::path path_;
   std::filesystem::path destination_;
+  bool is_owner_;              ///< The first rank makes it, installs from it and removes it.
   detail::Descriptor folder_;  ///< The first rank holds a lock on it, which shows it to be in use.
   std::optional<std::string> obstacle_;  ///< Why it is not beside the destination.
 };

@@ -92,6 +92,13 @@ def test_voxel_sizes_and_translations_are_right_at_each_level(headrace):
         assert list(file["data"].attrs["element_size_um"]) == [2.5, 0.5, 0.25]
 
 
+def test_falling_coordinates_give_the_size_of_a_voxel(headrace):
+    places = {"lat": [90, 89.75, 89.5], "lon": [10, 10.5]}
+    pytest.importorskip("xarray").DataArray(np.ones((3, 2)), places).to_netcdf("in.nc")
+    headrace("copy", "in.nc", "-o", "a.ome.zarr")
+    assert placings(image("a.ome.zarr")[0]) == [([0.25, 0.5], [0, 10])]
+
+
 def test_packed_values_are_unpacked_for_viewers(headrace, save):
     save(np.int16([[2, 4], [6, -1]]))
     with h5py.File("in.h5", "a") as file:

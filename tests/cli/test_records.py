@@ -56,6 +56,13 @@ def test_several_members_come_from_one_read(on_devices, save):
     assert_same(on_devices.array(*job), np.where(table["flag"], table["mass"] * table["id"], 0))
 
 
+def test_members_are_found_however_they_are_spelled(headrace, save):
+    save(np.array([(1, 5), (2, 6)], [("x", ">i4"), ("m [kg]", "f4")]))
+    assert headrace.array("copy", "in.h5::data/m [kg]").tolist() == [5, 6]
+    twice = ("calc", "in.h5::data/x", "x + y", "--with", "y=in.h5::/data/x")
+    assert headrace.array(*twice).tolist() == [2, 4]
+
+
 def test_members_join_in_a_series(headrace, save):
     for number in (1, 2):
         save(particles(), f"step_{number}.h5", "particles")

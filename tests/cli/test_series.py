@@ -151,6 +151,51 @@ def test_an_unlike_file_is_named(headrace, other, words):
     assert "b.nc" in message
 
 
+def test_a_first_file_without_labels_does_not_excuse_the_others(headrace):
+    year((0, 1), units="").to_netcdf("a.nc")
+    year((2, 3), units="K").to_netcdf("b.nc")
+    year((4, 5), units="degC").to_netcdf("c.nc")
+    assert "c.nc is unlike those before it: its units" in headrace.error("stats", "?.nc")
+    year((0, 1)).drop_vars("lat").to_netcdf("a.nc")
+    assert "only it has a lat" in headrace.error("stats", "[a-b].nc")
+
+
+def test_bounds_that_count_from_other_dates_are_refused(headrace):
+    for start in (2000, 2001):
+        time = ("time", [0], {"units": f"days since {start}-01-01", "bounds": "edges"})
+        xr.Dataset({"edges": (("time", "side"), [[0, 1]])}, {"time": time}).to_netcdf(f"{start}.nc")
+    assert "bounds of times in other units" in headrace.error("copy", "*.nc::edges")
+
+
+@pytest.mark.parametrize("options", [[], ["--stack"]])
+def test_files_of_a_single_time_each_get_it_as_a_new_axis(headrace, options):
+    times = xr.date_range("2000-01-01", periods=3, freq="YS")
+    whole = xr.DataArray(FRAMES[:3], {"time": times}, ("time", "y", "x"), "v")
+    for name, number in zip("bca", range(3), strict=True):
+        whole[number].to_netcdf(f"{name}.nc")
+    headrace("copy", "?.nc", *options, "-o", "out.nc::v")
+    with xr.open_dataarray("out.nc") as found:
+        xr.testing.assert_equal(found, whole)
+    assert headrace.json("info", "?.nc")["datasets"][0]["parts"] == ["b.nc", "c.nc", "a.nc"]
+    assert "parts (2): b.nc, a.nc" in headrace("info", "a.nc", "b.nc", *options).stdout
+
+
+@pytest.mark.parametrize("destination", ["sum.tif", "./sum.tif", "sum_%d.tif"])
+def test_a_series_never_takes_in_the_result_of_an_earlier_run(headrace, destination):
+    for number, frame in enumerate(FRAMES[:3]):
+        tifffile.imwrite(f"s{number}.tif", frame)
+    job = ("reduce", "s*.tif", "--op", "max", "--axis", "0", "-o", destination, "--force")
+    headrace(*job)
+    assert "both the destination and a part" in headrace.error(*job, status=2)
+
+
+def test_a_result_may_join_a_file_of_the_series(headrace):
+    year((0, 1)).to_netcdf("a.nc")
+    year((2, 3)).to_netcdf("b.nc")
+    headrace("reduce", "?.nc::v", "--op", "count", "--axis", "time", "-o", "a.nc::n")
+    assert headrace.array("copy", "a.nc::n").tolist() == [4, 4]
+
+
 @pytest.mark.parametrize("ending", ["h5", "tif", "npy"])
 def test_a_half_copied_file_is_named(headrace, save, ending):
     source = save(FRAMES)
@@ -170,6 +215,13 @@ def test_a_half_copied_file_is_named(headrace, save, ending):
         ("t1_z1 t1_z2 t1_z3 t2_z1 t2_z3 t2_z4", "t2_z2"),
         ("20240131_0001 20240131_0002 20240131_0004", "20240131_0003"),
         ("dark s_1 s_2 s_3 s_5", "s_4"),
+        ("l_0_1000 l_1_1001 l_2_1004 l_4_1016 l_5_1025", "l_3_*"),
+        ("h_115958 h_115959 h_120000 h_120001", None),
+        ("p_-10 p_-1.5 p_-0.5 p_0.5 p_1 p_1.25 p_1.5", None),
+        ("z-2 z-1 z0 z+1 z+2", None),
+        ("scan-1 scan-2 scan-10", None),
+        ("v1.9 v1.10 v1.11", None),
+        ("2024.1.5 2024.1.25 2024.2.1", None),
         ("s1 s2 s10", None),
         ("s1 s2 s4 s8 s16", None),
         ("d20240130 d20240131 d20240201 d20240202", None),
@@ -243,6 +295,8 @@ def test_a_detectors_master_is_all_of_its_frames_with_its_mask(headrace, on_a_ca
     report = on_a_card.json("copy", "scan_master.h5[::-2]", "--decode", "gpu", "-o", "out.npy")
     assert report["busy_seconds"]["decode"] > 0
     assert_same(np.load("out.npy"), expected[::-2])
+
+    assert "leave out --stack" in headrace.error("stats", "scan_master.h5", "--stack", status=2)
 
     Path(part_name(2)).unlink()
     assert part_name(2) in headrace.error("stats", "scan_master.h5")

@@ -182,6 +182,45 @@ def test_voxel_sizes_are_written_for_imagej(headrace, save, dtype):
     assert [axis["spacing"]["um"] for axis in axes[1:]] == pytest.approx([1.3, 0.325], 1e-7)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("samples", [3, 4])
+@pytest.mark.parametrize("name", ["out.tif", "out.ome.tif", "out_%d.tif"])
+def test_colours_stay_colours(headrace, dtype, samples, name):
+    data = values(np.random.default_rng(0), (2, 9, 7, samples), dtype)
+    tifffile.imwrite("in.tif", data, photometric="rgb")
+    headrace("copy", "in.tif", "-o", name)
+    with tifffile.TiffFile(name.replace("%d", "1")) as file:
+        assert file.pages[0].photometric == tifffile.PHOTOMETRIC.RGB
+        assert_same(file.pages[-1].asarray(), data[1])
+    assert_same(headrace.array("copy", name.replace("%d", "*")), data)
+    assert "transpose" in headrace.error("copy", "in.tif", "-o", "out.ome.zarr", status=2)
+
+
+@pytest.mark.parametrize("axes", ["CZYX", "TCZYX", "ZTYX", "YX"])
+def test_ome_tiff_keeps_axes_in_any_order_and_their_sizes(headrace, axes):
+    data = values(np.random.default_rng(0), (2, 3, 4, 5, 6)[-len(axes) :], "f8")
+    sizes = {f"PhysicalSize{axis}": 0.5 + i for i, axis in enumerate("XYZ") if axis in axes}
+    tifffile.imwrite("in.ome.tif", data, photometric="minisblack", metadata={"axes": axes, **sizes})
+    headrace("copy", "in.ome.tif", "-o", "out.OME.tif")
+    with tifffile.TiffFile("out.OME.tif") as file:
+        assert (file.series[0].kind, file.series[0].axes) == ("ome", axes)
+        assert_same(file.asarray(), data)
+        assert (
+            sizes.items() < tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"].items()
+        )
+    headrace("copy", "out.OME.tif", "-o", "out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        assert file.series[0].axes == axes
+    refused = ("copy", "out.tif", "--dtype", "f2", "--saturate", "-o", "half.ome.tif")
+    assert "OME-TIFF has no float16" in headrace.error(*refused, status=2)
+
+
+def test_gdals_no_data_is_missing(headrace):
+    heights = np.array([[1, -9999], [3, 5]], "i2")
+    tifffile.imwrite("in.tif", heights, extratags=[(42113, "s", 0, "-9999")])
+    assert headrace.json("stats", "in.tif")["mean"] == 3
+
+
 def test_past_4_gb_the_file_is_a_bigtiff(headrace):
     shape = (5, 1 << 15, 1 << 15)
     with Path("in.raw").open("wb") as file:

@@ -1,6 +1,7 @@
 """Zarr 2 and 3, against zarr-python, TensorStore and xarray."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -268,8 +269,13 @@ def test_force_removes_only_a_zarr_array(headrace, save):
     weather().to_zarr("group.zarr")
     zarr.create_array("noted.zarr", data=VOLUME)
     Path("noted.zarr/notes.txt").write_text("precious")
+    zarr.create_array("deep.zarr", data=VOLUME)
+    Path("deep.zarr/c/report.pdf").write_text("precious")
     before = files_in()
+    assert "group.zarr::x" in headrace.error("copy", source, "-o", "group.zarr/x", status=2)
     for name, words in {
+        "deep.zarr": "c/report.pdf",
+        "group.zarr::lat": "it describes t2m",
         "folder.zarr": "no Zarr array",
         "folder.zarr::x": "no Zarr group",
         "file.zarr": "no Zarr array",
@@ -302,6 +308,27 @@ def test_a_killed_job_leaves_the_store_as_it_was_and_the_next_one_tidies_up(head
     assert files_in("out.zarr") == before
     headrace("generate", "--shape", "4", "-o", "out.zarr", "--force")
     assert [path.name for path in Path().iterdir()] == ["out.zarr"]
+
+
+def test_an_output_whose_folder_is_removed_meanwhile_never_appears(headrace):
+    words = headrace.words("copy", "-", "--raw", "u1:?,64", "--chunks", "1,64", "-o", "out.zarr")
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdin.write(bytes([1]) * 64)
+        job.stdin.flush()
+        while job.poll() is None and not list(Path().glob(".out.zarr.*/array/c/0/0")):
+            pass
+        shutil.rmtree(next(Path().glob(".out.zarr.*")))
+        _, message = job.communicate(bytes([1]) * 64)
+    assert b"was removed while" in message
+    assert not list(Path().glob("*.zarr"))
+
+
+def test_a_malformed_node_elsewhere_does_not_fail_the_job(headrace, save):
+    weather().to_zarr("group.zarr")
+    Path("group.zarr/bad").mkdir()
+    Path("group.zarr/bad/zarr.json").touch()
+    headrace("copy", save(VOLUME), "-o", "group.zarr::volume")
+    assert_same(zarr.open_group("group.zarr")["volume"][...], VOLUME)
 
 
 def edit(path, **changes):

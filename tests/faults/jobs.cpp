@@ -139,6 +139,7 @@ std::vector<JobKind> job_kinds() {
        .source = "in.tif"},
       {.name = "pyramid",
        .steps = copy,
+       .runtime = {.device_memory = 64 * KiB},
        .output = {.storage_chunk = Shape{4, 16, 32}, .levels = 3},
        .destination = "out.ome.zarr"},
       {.name = "series",

@@ -4,6 +4,7 @@
 
 #include <headrace/toolkit/text.hpp>
 
+#include "series/numbering.hpp"
 #include "series/pattern.hpp"
 #include "target.hpp"
 
@@ -16,12 +17,11 @@ void fuzz(std::string_view input) {
   if (std::ranges::count(lines[0], '/') < 3)
     series::matches_of(std::string(lines[0]), [&](const std::string& /*folder*/) { return names; });
 
-  std::ranges::sort(names, series::is_naturally_before);
-  for (std::size_t i = 1; i < names.size(); ++i) {
-    require(series::is_naturally_before(names[i - 1], names[i]) || names[i - 1] == names[i]);
-    require(!series::is_naturally_before(names[i], names[0]));
-  }
-  if (const auto missing = series::first_missing(names))
+  std::vector<std::string> sorted;
+  for (const std::size_t place : series::natural_order(names)) sorted.push_back(names.at(place));
+  require(std::ranges::is_permutation(sorted, names));
+  require(std::ranges::is_sorted(series::natural_order(sorted)));
+  if (const auto missing = series::first_missing(sorted))
     require(std::ranges::count(names, *missing) == 0);
 }
 

@@ -100,8 +100,8 @@ TEST(Conformance, HoldsForMemoryAndBareElements) {
   const auto collect = [&](const HostArray& result, const Metadata& /*metadata*/) {
     collected = result;
   };
-  check_sink([&] { return collecting_sink("a result", collect); }, values,
-             [&] { return collected; });
+  check_sink([&] { return collecting_sink("a result", collect); },
+             counting_values({5, 40}, DType::float32), [&] { return collected; });
 }
 
 TEST(Conformance, FindsWhatBreaksTheRules) {

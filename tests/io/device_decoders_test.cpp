@@ -163,18 +163,6 @@ class OneChunkReader final : public io::ChunkedReader {
   const Data& stored_;
 };
 
-class OneChunk final : public io::StoredSource {
- public:
-  OneChunk(const Stored& stored, std::int64_t count, DType dtype)
-      : StoredSource("the storage chunk", io::Selection(Shape{count}, ""), dtype, false),
-        chunk(stored, count, dtype) {}
-
-  OneChunkReader chunk;
-
- protected:
-  [[nodiscard]] const io::ArrayReader& reader() const override { return chunk; }
-};
-
 struct Outcome {
   Data plain;
   std::string error;
@@ -184,7 +172,15 @@ struct Outcome {
 Outcome decode(Runtime& runtime, const Stored& stored, std::size_t bytes, unsigned item) {
   return dispatch_width(item, [&]<class Word>(Word) {
     std::vector<Word> values(bytes / item);
-    const auto source = std::make_shared<OneChunk>(stored, std::ssize(values), dtype_of<Word>);
+    auto reader = std::make_unique<OneChunkReader>(stored, std::ssize(values), dtype_of<Word>);
+    const std::atomic<bool>& decoded_on_host = reader->decoded_on_host;
+    const auto source = std::make_shared<io::StoredSource>(
+        io::StoredArray{.name = "the storage chunk",
+                        .dtype = dtype_of<Word>,
+                        .metadata = Metadata(Shape{std::ssize(values)}),
+                        .reader = std::move(reader),
+                        .signature = std::identity{}},
+        "");
     try {
       runtime.write(AnyArray(std::shared_ptr<const Source>(source)), memory_sink(values),
                     {.chunk_shape = source->shape()});
@@ -193,7 +189,7 @@ Outcome decode(Runtime& runtime, const Stored& stored, std::size_t bytes, unsign
       return Outcome{{}, text.substr(text.find("could not decode")), true};
     }
     const auto plain = std::as_bytes(std::span(values));
-    return Outcome{{plain.begin(), plain.end()}, {}, source->chunk.decoded_on_host};
+    return Outcome{{plain.begin(), plain.end()}, {}, decoded_on_host};
   });
 }
 

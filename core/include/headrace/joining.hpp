@@ -13,6 +13,10 @@ namespace headrace {
 /// @throws UsageError that says how `other` differs, IoError.
 void require_joinable(const Metadata& first, const Metadata& other, int axis);
 
+/// An array without units, or an axis without a name, goes with any other. This gives `known` the
+/// ones that only `other` has, so that the arrays after it are held to those too.
+void adopt_labels(Metadata& known, const Metadata& other);
+
 /// Drops the attributes that have another value in `other`.
 void drop_conflicts(Attributes& attributes, const Attributes& other);
 

@@ -38,10 +38,14 @@ Shape cross_section(const Variable& variable, int axis) {
   return shape;
 }
 
+/// Whether an array that lacks the variable could only be joined by guessing.
+bool is_needed(const Variable& variable) {
+  return variable.role == Variable::Role::coordinate || variable.role == Variable::Role::mask;
+}
+
 void require_like_variable(const Variable& own, const Variable* other, int axis) {
-  const bool is_needed = own.role == Variable::Role::coordinate || own.role == Variable::Role::mask;
   if (!other) {
-    if (is_needed) throw UsageError("it has no " + own.name);
+    if (is_needed(own)) throw UsageError("it has no " + own.name);
     return;
   }
   const bool is_joined = own.dimensions.empty() || own.dimension_along(axis);
@@ -162,19 +166,32 @@ void require_joinable(const Metadata& first, const Metadata& other, int axis) {
     if (name.empty() || wanted.empty() || name == wanted) continue;
     throw UsageError(fmt::format("its axis {} is {}, and not {}", number, name, wanted));
   }
-  const Variable values{.name = {}, .attributes = first.attributes};
-  if (const Variable others{.name = {}, .attributes = other.attributes};
-      detail::have_other_units(values, others) || TimeScale::of(values) != TimeScale::of(others)) {
+  const Variable values{.name = first.name, .attributes = first.attributes};
+  const Variable others{.name = other.name, .attributes = other.attributes};
+  if (detail::have_other_units(values, others) || TimeScale::of(values) != TimeScale::of(others)) {
     throw UsageError(fmt::format("its units are '{}', and not '{}'",
                                  other.attributes.text("units").value_or(""),
                                  first.attributes.text("units").value_or("")));
   }
+  if (time_scale_in(first, values) != time_scale_in(other, others))
+    throw UsageError(
+        "it has the bounds of times in other units, which only go along with a variable");
   for (const Variable& variable : first.variables)
     require_like_variable(variable, other.variable(variable.name), axis);
   for (const Variable& variable : other.variables) {
-    if (variable.role == Variable::Role::mask && !first.variable(variable.name))
+    if (is_needed(variable) && !first.variable(variable.name))
       throw UsageError("only it has a " + variable.name);
   }
+}
+
+void adopt_labels(Metadata& known, const Metadata& other) {
+  for (int number = 0; Axis& axis : known.axes) {
+    if (axis.name.empty()) axis.name = other.axes[number].name;
+    ++number;
+  }
+  const std::optional<std::string> units = other.attributes.text("units");
+  if (units && known.attributes.text("units").value_or("").empty())
+    known.attributes.set("units", *units);
 }
 
 void drop_conflicts(Attributes& attributes, const Attributes& other) {

@@ -35,6 +35,9 @@ struct SourceOptions {
   std::optional<RawFormat> raw{};
   /// Whether the files are joined along a new first axis, as single images always are.
   bool stack{false};
+  /// The location that the job writes. A series that has it among its parts is refused, since that
+  /// is most often the result of an earlier run.
+  std::optional<std::string> destination{};
 };
 
 /// Opens the files and datasets of some locations as one array, joined along its first axis. They
@@ -44,6 +47,9 @@ struct SourceOptions {
 /// read, or is missing from the numbers that a single pattern matches. UsageError.
 std::shared_ptr<Source> open_series(const std::vector<std::string>& locations,
                                     const SourceOptions& options = {});
+
+/// Returns the names of a series's files or datasets in their order, and none for another source.
+std::vector<std::string> parts_of(const Source& source);
 
 /// The members of one table that several locations name, as the structs of one source.
 struct SharedTable {

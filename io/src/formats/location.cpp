@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <fmt/format.h>
+
 #include <headrace/error.hpp>
 #include <headrace/toolkit/text.hpp>
 
@@ -35,6 +37,17 @@ void require_no_foreign_ending(const std::string& file) {
   if (ending.empty() || endings.find(" " + ending + " ") == std::string_view::npos) return;
   throw UsageError(file + ": Headrace does not write " + ending + " files; end the name in " +
                    io::endings_of_outputs());
+}
+
+/// The folder of an array can be read as a source, but as a destination it would be an HDF5 file.
+void require_outside_stores(const std::filesystem::path& file) {
+  for (std::filesystem::path store; const std::filesystem::path& step : file.parent_path()) {
+    store /= step;
+    const std::filesystem::path within = file.lexically_relative(store);
+    if (io::ending_of(store) != ".zarr" || !io::ending_of(file).empty() || within == ".") continue;
+    throw UsageError(fmt::format("write two colons before an array of a store, as in {}::{}",
+                                 store.string(), within.string()));
+  }
 }
 
 }  // namespace
@@ -118,6 +131,7 @@ std::shared_ptr<Sink> open_sink(std::string_view location, const SinkOptions& op
         "a destination is written whole, and takes no slices; slice the source instead");
   }
   io::require_two_colons(file);
+  require_outside_stores(file);
   const io::Format& format = io::format_of_output(file);
   if (!format.has_datasets()) io::require_no_dataset(file, dataset);
   if ((options.zarr_format || options.levels) && io::ending_of(file) != ".zarr")

@@ -15,6 +15,7 @@
 #include "series/pattern.hpp"
 #include "series/source.hpp"
 #include "table.hpp"
+#include "tiff/numbered_name.hpp"
 
 namespace headrace {
 namespace {
@@ -84,10 +85,27 @@ std::vector<std::string> datasets_in(const std::string& file, const std::string&
   return names;
 }
 
+/// Whether writing to a destination may replace a file's dataset, or its only array.
+bool may_replace(const Location& destination, const std::string& file, const std::string& dataset) {
+  const auto place_of = [](const std::string& name) { return (fs::path(name) / "").parent_path(); };
+  const fs::path written = place_of(destination.file);
+  const std::string name = place_of(file).filename();
+  const std::optional<tiff::NumberedName> planes = tiff::NumberedName::in(written.filename());
+  if (std::error_code unseen;
+      (name != written.filename() && !(planes && planes->number_in(name))) ||
+      !fs::equivalent(file, written.parent_path() / name, unseen))
+    return false;
+  return dataset.empty() ||
+         hdf5::absolute_name(dataset) ==
+             hdf5::absolute_name(destination.dataset.empty() ? "data" : destination.dataset);
+}
+
 /// Collects the files and datasets that some locations mean.
 class PartList {
  public:
-  explicit PartList(const SourceOptions& options) : raw_(options.raw) {}
+  explicit PartList(const SourceOptions& options) : raw_(options.raw), stacks_(options.stack) {
+    if (options.destination) destination_ = io::split_location(*options.destination);
+  }
 
   void add(const Wanted& wanted) {
     if (is_present(wanted.file) || !series::has_wildcards(wanted.file))
@@ -100,7 +118,15 @@ class PartList {
 
   /// Whether a pattern or a master has given any of them.
   [[nodiscard]] bool has_matches() const { return has_matches_; }
-  [[nodiscard]] std::vector<series::Part> take() && { return std::move(parts_); }
+
+  [[nodiscard]] std::vector<series::Part> take() && {
+    if (replaced_ && parts_.size() > 1) {
+      throw UsageError(parts_[*replaced_].name +
+                       " is both the destination and a part of the series; write the result where "
+                       "the series does not reach");
+    }
+    return std::move(parts_);
+  }
 
  private:
   void add_file(const std::string& file, const std::string& dataset) {
@@ -110,6 +136,11 @@ class PartList {
     const std::vector<std::string> datasets =
         may_be_several ? datasets_in(file, dataset) : std::vector<std::string>();
     if (datasets.empty()) return add_part(file, dataset, "");
+    if (stacks_ && dataset.empty()) {
+      throw UsageError(file +
+                       " is a master, whose frames are a series already; leave out --stack, and "
+                       "give each master an index of its own with: then reshape");
+    }
     has_matches_ = true;
     has_masters_ = has_masters_ || dataset.empty();
     for (const std::string& each : datasets)
@@ -119,13 +150,17 @@ class PartList {
   void add_part(const std::string& file, const std::string& dataset, std::string group) {
     if (parts_.size() == series::max_parts)
       throw UsageError(fmt::format("a series has at most {} files", series::max_parts));
+    if (destination_ && may_replace(*destination_, file, dataset)) replaced_ = parts_.size();
     parts_.push_back({dataset.empty() ? file : file + "::" + dataset,
                       [file, dataset, raw = raw_] { return open_one({file, dataset, ""}, raw); },
                       std::move(group)});
   }
 
   std::optional<RawFormat> raw_;
+  bool stacks_;
+  std::optional<Location> destination_;
   std::vector<series::Part> parts_;
+  std::optional<std::size_t> replaced_;
   bool has_matches_ = false;
   bool has_masters_ = false;
 };

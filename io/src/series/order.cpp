@@ -103,11 +103,15 @@ bool put_in_order(std::vector<Part>& parts) {
                               parts[overlap[1]].name, parts[overlap[0]].name));
   }
 
+  rearrange(parts, order);
+  return true;
+}
+
+void rearrange(std::vector<Part>& parts, const std::vector<std::size_t>& order) {
   std::vector<Part> sorted;
   sorted.reserve(parts.size());
   for (const std::size_t i : order) sorted.push_back(std::move(parts[i]));
   parts = std::move(sorted);
-  return true;
 }
 
 }  // namespace headrace::series

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <headrace/detail/calendar.hpp>
 #include <headrace/error.hpp>
 #include <headrace/joining.hpp>
 #include <headrace/units.hpp>
@@ -26,13 +27,47 @@ bool is_joined(const Variable& variable) {
   return variable.dimensions.empty() || variable.dimension_along(0);
 }
 
-Metadata with_first_axis(Metadata metadata, bool is_new) {
-  return is_new ? std::move(metadata.insert(0, 1)) : metadata;
+/// Returns the name of a single time that differs between two files, or else an empty one.
+std::string moment_of(const Metadata& first, const Metadata& second) {
+  for (const Variable& own : first.variables) {
+    const Variable* other = second.variable(own.name);
+    const std::optional<detail::TimeScale> scale = detail::TimeScale::of(own);
+    if (!scale || !own.dimensions.empty() || !other || !other->dimensions.empty()) continue;
+    if (spelled(own, {}) != spelled(*other, {})) return own.name;
+  }
+  return {};
+}
+
+bool runs_along_time(const Metadata& metadata) {
+  const Variable* coordinate = metadata.rank() > 0 ? metadata.coordinate(0) : nullptr;
+  return coordinate && detail::TimeScale::of(*coordinate);
+}
+
+/// @param moment names the single time that becomes the new axis's coordinate.
+Metadata with_new_axis(Metadata metadata, const std::string& moment) {
+  metadata.insert(0, 1);
+  for (Variable& variable : metadata.variables) {
+    if (variable.name != moment || !variable.dimensions.empty()) continue;
+    HostArray list(Shape{1}, variable.dtype);
+    list.copy(0, variable.read({}), 0);
+    Attributes attributes = std::move(variable.attributes);
+    variable = Variable::coordinate(moment, 0, std::move(list));
+    variable.attributes = std::move(attributes);
+    metadata.axes[0].name = moment;
+  }
+  return metadata;
+}
+
+/// Returns an array's units and the names of its axes, and nothing that would take memory.
+Metadata labels_of(const Metadata& whole) {
+  Metadata labels(whole.shape());
+  adopt_labels(labels, whole);
+  return labels;
 }
 
 /// Returns what `joined` needs of a part, which must take little memory and hold no file open.
 Metadata own_metadata(const Metadata& whole, const Part& part) {
-  Metadata own(whole.shape());
+  Metadata own = labels_of(whole);
   for (int axis = 0; axis < own.rank(); ++axis) own.axes[axis].spacing = whole.axes[axis].spacing;
   own.default_fill = whole.default_fill;
   for (Variable variable : whole.variables) {
@@ -88,9 +123,9 @@ class Examination {
   Examination(std::vector<Part>& parts, bool stacks)
       : parts_(parts), stacks_(stacks), layouts_of_(parts.size()) {
     const io::StoredSourcePtr first = parts[0].open();
-    parts[0].has_new_axis =
-        stacks || first->whole().kind == Kind::single_image || first->shape().rank() == 0;
-    first_ = with_first_axis(first->metadata(), parts[0].has_new_axis);
+    if (parts.size() > 1) moment_ = moment_of(first->metadata(), parts[1].open()->metadata());
+    parts[0].has_new_axis = stacks || is_frame(*first);
+    first_ = metadata_of(*first, parts[0]);
     common_ = {first->dtype(), first_, {}};
     // Every other part is compared with these, and libhdf5 would decode them each time.
     if (std::ranges::any_of(parts, [&](const Part& part) { return !shares_group(part); }))
@@ -103,9 +138,8 @@ class Examination {
     Part& part = parts_[number];
     const io::FilePermit permit;
     const io::StoredSourcePtr source = part.open();
-    const bool is_frame = source->whole().kind == Kind::single_image || source->shape().rank() == 0;
-    part.has_new_axis = stacks_ || (is_frame && source->shape().rank() < first_.rank());
-    const Metadata metadata = with_first_axis(source->metadata(), part.has_new_axis);
+    part.has_new_axis = stacks_ || (is_frame(*source) && source->shape().rank() < first_.rank());
+    const Metadata metadata = metadata_of(*source, part);
     try {
       if (source->dtype() != common_.dtype)
         throw UsageError(fmt::format("it holds {}, and not {}", to_string(source->dtype()),
@@ -119,6 +153,7 @@ class Examination {
   }
 
   Common finish() && {
+    require_same_labels();
     common_.layout = layouts_[0];
     for (const std::size_t number : layouts_of_) widen(common_.layout, layouts_[number]);
     common_.layout.host_bytes += index_bytes_;
@@ -126,6 +161,30 @@ class Examination {
   }
 
  private:
+  [[nodiscard]] bool is_frame(const io::StoredSource& source) const {
+    if (source.whole().kind == Kind::single_image || source.shape().rank() == 0) return true;
+    return !moment_.empty() && !runs_along_time(source.metadata());
+  }
+
+  [[nodiscard]] Metadata metadata_of(const io::StoredSource& source, const Part& part) const {
+    return part.has_new_axis ? with_new_axis(source.metadata(), moment_) : source.metadata();
+  }
+
+  /// Any part is like a first one that has no units or names, but they must be like each other too.
+  void require_same_labels() const {
+    Metadata known = labels_of(first_);
+    for (const Part& part : parts_) {
+      const Metadata own = labels_of(part.metadata);
+      try {
+        require_joinable(known, own, 0);
+      } catch (const UsageError& difference) {
+        throw IoError(
+            fmt::format("{} is unlike those before it: {}", part.name, difference.what()));
+      }
+      adopt_labels(known, own);
+    }
+  }
+
   [[nodiscard]] bool shares_group(const Part& part) const {
     return !part.group.empty() && part.group == parts_[0].group;
   }
@@ -187,6 +246,7 @@ class Examination {
 
   std::vector<Part>& parts_;
   bool stacks_;
+  std::string moment_;
   Metadata first_;
 
   std::mutex mutex_;  ///< It guards the rest.
@@ -201,14 +261,10 @@ class Examination {
 std::shared_ptr<const io::ArrayReader> Part::reader() const {
   if (detached) return detached;
   const io::StoredSourcePtr source = cached->get([&] {
-    verify();
+    for (const io::Stamp& stamp : stamps) stamp.verify_by_name();
     return open();
   });
   return {source, source->whole().reader.get()};
-}
-
-void Part::verify() const {
-  for (const io::Stamp& stamp : stamps) stamp.verify_by_name();
 }
 
 Packing packing_of_numbers(const Metadata& metadata, DType stored) {

@@ -21,9 +21,6 @@ struct Part {
   /// @throws IoError if it has changed.
   [[nodiscard]] std::shared_ptr<const io::ArrayReader> reader() const;
 
-  /// @throws IoError if any of its files has changed, or lost its name.
-  void verify() const;
-
   std::string name;
   std::function<io::StoredSourcePtr()> open;
   /// Parts that have the same one, which is not empty, lie in one group and share its variables.
@@ -61,5 +58,8 @@ Common examine(std::vector<Part>& parts, bool stacks);
 /// @return false, and leaves them as they are, if there is none.
 /// @throws IoError that names two parts which repeat a coordinate, or overlap.
 bool put_in_order(std::vector<Part>& parts);
+
+/// @param order has the old place of each part.
+void rearrange(std::vector<Part>& parts, const std::vector<std::size_t>& order);
 
 }  // namespace headrace::series

@@ -1,9 +1,6 @@
 #pragma once
 
-// The names of a series: which a pattern matches, their order, and whether one is missing.
-
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,12 +21,5 @@ std::vector<std::string> files_in(const std::string& folder);
 /// Files that desktops leave behind, and the shards of Headrace's outputs, match no wildcard.
 /// @throws UsageError past `max_parts`.
 std::vector<std::string> matches_of(const std::string& pattern, const ListNames& list);
-
-/// Compares runs of digits by their value, so that `2` comes before `10`.
-bool is_naturally_before(std::string_view one, std::string_view other);
-
-/// Returns a name that is missing from an otherwise even sequence of numbers. Dates are no such
-/// sequence. The names are in their natural order.
-std::optional<std::string> first_missing(const std::vector<std::string>& names);
 
 }  // namespace headrace::series

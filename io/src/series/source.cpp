@@ -6,10 +6,11 @@
 
 #include <headrace/error.hpp>
 #include <headrace/joining.hpp>
+#include <headrace/location.hpp>
 #include <headrace/signature.hpp>
 
 #include "byte_order.hpp"
-#include "pattern.hpp"
+#include "numbering.hpp"
 
 namespace headrace::series {
 namespace {
@@ -46,8 +47,7 @@ io::Region stored_axes(const Part& part, const io::Region& region) {
           stored_axes(part, region.count)};
 }
 
-/// It gives the byte order of the first part. A part is verified after each read of it, since a
-/// series has too many for all to be verified several times a second.
+/// It gives the byte order of the first part.
 class SeriesReader final : public io::ArrayReader {
  public:
   SeriesReader(std::shared_ptr<const Sequence> sequence, const Common& common)
@@ -62,7 +62,6 @@ class SeriesReader final : public io::ArrayReader {
         region, [&](const Part& part, std::int64_t first, const io::Region& own) {
           try {
             part.reader()->read(stored_axes(part, own), to + first * stride, scratch);
-            part.verify();
           } catch (Error& error) {
             error.locate(part.name);
             throw;
@@ -82,7 +81,6 @@ class SeriesReader final : public io::ArrayReader {
           added = added && !is_swapped(part) &&
                   part.reader()->add_to_batch(stored_axes(part, own), to + first * to_strides[0],
                                               stored_axes(part, to_strides), scratch, batch);
-          if (added) part.verify();
         });
     return added;
   }
@@ -128,15 +126,21 @@ class SeriesSource final : public io::StoredSource {
     return packing;
   }
 
+  [[nodiscard]] const std::vector<Part>& parts() const { return sequence_->parts; }
+
  private:
   std::shared_ptr<const Sequence> sequence_;
   std::optional<Metadata> labelled_;
 };
 
-void require_no_gap(const std::vector<Part>& parts) {
+std::vector<std::string> names_of(const std::vector<Part>& parts) {
   std::vector<std::string> names(parts.size());
   std::ranges::transform(parts, names.begin(), &Part::name);
-  if (const std::optional<std::string> missing = first_missing(names))
+  return names;
+}
+
+void require_no_gap(const std::vector<Part>& parts) {
+  if (const std::optional<std::string> missing = first_missing(names_of(parts)))
     throw IoError(*missing +
                   " is missing from an otherwise even sequence; list the names one by one to go "
                   "ahead without it");
@@ -171,7 +175,7 @@ std::string signature_of_parts(const Sequence& sequence, const std::string& sele
 
 io::StoredSourcePtr series_source(const std::string& name, std::vector<Part> parts,
                                   const Options& options, std::string_view slices) {
-  std::ranges::stable_sort(parts, is_naturally_before, &Part::name);
+  rearrange(parts, natural_order(names_of(parts)));
   const Common common = examine(parts, options.stacks);
   if (!put_in_order(parts) && options.expects_no_gap) require_no_gap(parts);
 
@@ -193,9 +197,12 @@ io::StoredSourcePtr series_source(const std::string& name, std::vector<Part> par
                         .big_endian = sequence->parts[0].big_endian,
                         .metadata = std::move(metadata),
                         .reader = std::make_unique<SeriesReader>(sequence, common),
+                        .opens_by_name = true,
                         .signature = [sequence](const std::string& selection) {
                           return signature_of_parts(*sequence, selection);
                         }};
+  for (const Part& part : sequence->parts)
+    std::ranges::copy(part.stamps, std::back_inserter(array.stamps));
   try {
     return std::make_shared<SeriesSource>(std::move(array), sequence, std::move(labelled), slices);
   } catch (Error& error) {
@@ -205,3 +212,8 @@ io::StoredSourcePtr series_source(const std::string& name, std::vector<Part> par
 }
 
 }  // namespace headrace::series
+
+std::vector<std::string> headrace::parts_of(const Source& source) {
+  const auto* joined = dynamic_cast<const series::SeriesSource*>(&source);
+  return joined ? series::names_of(joined->parts()) : std::vector<std::string>();
+}

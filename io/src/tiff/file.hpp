@@ -100,7 +100,7 @@ struct Pages {
   double x_resolution = 0;
   double y_resolution = 0;
   std::uint16_t resolution_unit = RESUNIT_NONE;
-  std::optional<long double> no_data{};  ///< GDAL leaves out the tiles that hold only this.
+  std::optional<long double> no_data{};  ///< It is GDAL's missing value, which absent tiles hold.
   std::int64_t metamorph_planes = 0;
 };
 

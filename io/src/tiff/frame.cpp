@@ -6,26 +6,25 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 
+#include "descriptions.hpp"
 #include "file.hpp"
-#include "imaging.hpp"
 
 namespace headrace::tiff {
 namespace {
 
 constexpr std::int64_t max_word = std::numeric_limits<std::uint32_t>::max();
 
-// The first page of the file has the header, the two resolutions and the description.
-constexpr std::int64_t resolutions_offset = 16;
-constexpr std::int64_t description_offset = 32;
+// The first page of the file has the header, the values that fit no entry, and the description.
+constexpr std::int64_t values_offset = 16;
+constexpr std::int64_t description_offset = 48;
 constexpr std::int64_t data_offset = detail::page_bytes;
 
-/// A directory has a count, at most 14 entries and a link, which in a BigTIFF take this much.
-constexpr std::int64_t most_directory_bytes = 8 + 14 * 20 + 8;
+/// A directory has a count, at most 15 entries and a link, which in a BigTIFF take this much.
+constexpr std::int64_t most_directory_bytes = 8 + 15 * 20 + 8;
 
 struct Entry {
   std::uint16_t tag;
@@ -52,69 +51,23 @@ struct Stack {
   std::int64_t pages;
   std::int64_t height;
   std::int64_t width;
+  std::int64_t samples;
 };
 
-Stack stack_of(const Shape& shape) {
+Stack stack_of(const Metadata& metadata) {
+  const Shape shape = metadata.shape();
   if (shape.product() == 0) throw UsageError("a TIFF file cannot hold an empty array");
-  const std::int64_t width = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
-  const std::int64_t height = shape.rank() > 1 ? shape[shape.rank() - 2] : 1;
-  const std::int64_t pages = shape.product() / width / height;
+  int rank = shape.rank();
+  const std::int64_t samples = has_colours(metadata.axes) ? shape[--rank] : 1;
+  const std::int64_t width = rank > 0 ? shape[rank - 1] : 1;
+  const std::int64_t height = rank > 1 ? shape[rank - 2] : 1;
+  const std::int64_t pages = shape.product() / samples / width / height;
   if (std::max(width, height) > max_word || pages > max_pages) {
     throw UsageError(fmt::format(
         "a TIFF file has at most {} pages, whose sides are under 2^32, so it cannot hold {}",
         max_pages, to_string(shape)));
   }
-  return {pages, height, width};
-}
-
-double spacing_in(const Axis& axis, const char* unit) {
-  return axis.spacing.contains(unit) ? axis.spacing.at(unit) : 0;
-}
-
-/// Returns which of ImageJ's frames, slices and channels each axis before the last two is, or
-/// nothing if they are not in that order.
-std::optional<std::string> hyperstack_axes(const Metadata& metadata) {
-  const int leading = metadata.rank() - 2;
-  if (leading < 0 || leading > 3) return std::nullopt;
-  std::string letters = leading == 1 ? "z" : std::string("tzc").substr(0, leading);
-  for (int axis = 0; axis < leading; ++axis) {
-    if (metadata.axes[axis].name.empty()) continue;
-    letters[axis] = std::string_view("tcz")[static_cast<int>(io::role_of(metadata.axes[axis]))];
-  }
-  const auto is_not_before = [](char one, char other) {
-    constexpr std::string_view order = "tzc";
-    return order.find(one) >= order.find(other);
-  };
-  if (std::ranges::adjacent_find(letters, is_not_before) != letters.end()) return std::nullopt;
-  return letters;
-}
-
-/// ImageJ's description is for the arrays that it says more about, and whose shape it keeps.
-std::optional<std::string> imagej_description(const Metadata& metadata, DType dtype,
-                                              std::int64_t pages) {
-  const std::optional<std::string> letters = hyperstack_axes(metadata);
-  const bool has_type = dtype == DType::uint8 || dtype == DType::uint16 || dtype == DType::int16 ||
-                        dtype == DType::float32;
-  const bool has_sizes = std::ranges::any_of(
-      metadata.axes, [](const Axis& axis) { return spacing_in(axis, "um") > 0; });
-  if (!letters || !has_type || std::ranges::count(metadata.shape(), 1) > 0 ||
-      (!has_sizes && (letters->empty() || letters == "z")))
-    return std::nullopt;
-
-  std::string text =
-      fmt::format("ImageJ=1.11a\nimages={}\nhyperstack=true\nmode=grayscale\n", pages);
-  if (has_sizes) text += "unit=micron\n";
-  for (int number = 0; const char letter : *letters) {
-    const Axis& axis = metadata.axes[number++];
-    if (letter == 'c') text += fmt::format("channels={}\n", axis.length);
-    if (letter == 'z') text += fmt::format("slices={}\n", axis.length);
-    if (letter == 't') text += fmt::format("frames={}\n", axis.length);
-    if (letter == 'z' && spacing_in(axis, "um") > 0)
-      text += fmt::format("spacing={}\n", spacing_in(axis, "um"));
-    if (letter == 't' && spacing_in(axis, "s") > 0)
-      text += fmt::format("finterval={}\n", spacing_in(axis, "s"));
-  }
-  return text;
+  return {pages, height, width, samples};
 }
 
 /// Returns the pixels in a unit of length as TIFF's fraction, whose numerator comes first.
@@ -147,39 +100,37 @@ void write_directories(const detail::Descriptor& file, std::int64_t offset, std:
   }
 }
 
-}  // namespace
-
-std::int64_t trailer_bytes(const Shape& shape, DType dtype) {
-  const std::int64_t elements = size_of(shape, dtype);
-  return round_up(elements, 8) - elements + stack_of(shape).pages * most_directory_bytes;
+/// Returns where the directories begin.
+std::int64_t end_of_pages(const Shape& shape, DType dtype) {
+  return round_up(data_offset + size_of(shape, dtype), 8);
 }
 
-std::int64_t write_frame(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
-                         bool /*grown*/) {
-  const Shape shape = metadata.shape();
-  const auto [pages, height, width] = stack_of(shape);
-  const std::int64_t page_bytes = width * height * size_of(dtype);
-  const std::int64_t offset = round_up(data_offset + pages * page_bytes, 8);
-  const bool is_big = offset + pages * most_directory_bytes > max_word;
+bool needs_bigtiff(const Metadata& metadata, DType dtype) {
+  return end_of_pages(metadata.shape(), dtype) + stack_of(metadata).pages * most_directory_bytes >
+         max_word;
+}
 
-  const std::optional<std::string> for_imagej =
-      is_big ? std::nullopt : imagej_description(metadata, dtype, pages);
-  // tifffile restores the shape from either.
-  const std::string description =
-      for_imagej.value_or(fmt::format("{{\"shape\": [{}]}}", fmt::join(shape, ", ")));
+std::int64_t write_described(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
+                             const std::string& description) {
+  if (description_offset + std::ssize(description) >= data_offset)
+    throw UsageError("the description of so many channels in colour does not fit a TIFF's header");
+  const auto [pages, height, width, samples] = stack_of(metadata);
+  const std::int64_t page_bytes = width * height * samples * size_of(dtype);
+  const std::int64_t offset = end_of_pages(metadata.shape(), dtype);
+  const bool is_big = needs_bigtiff(metadata, dtype);
+
   const TIFFDataType word = is_big ? TIFF_LONG8 : TIFF_LONG;
   std::vector<Entry> entries{
       {TIFFTAG_IMAGEWIDTH, TIFF_LONG, width},
       {TIFFTAG_IMAGELENGTH, TIFF_LONG, height},
-      {TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, 8 * size_of(dtype)},
       {TIFFTAG_COMPRESSION, TIFF_SHORT, COMPRESSION_NONE},
-      {TIFFTAG_PHOTOMETRIC, TIFF_SHORT, PHOTOMETRIC_MINISBLACK},
+      {TIFFTAG_PHOTOMETRIC, TIFF_SHORT, samples > 1 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK},
       {TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, description_offset, std::ssize(description) + 1},
       {TIFFTAG_STRIPOFFSETS, word, data_offset},
-      {TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1},
+      {TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, samples},
       {TIFFTAG_ROWSPERSTRIP, TIFF_LONG, height},
-      {TIFFTAG_STRIPBYTECOUNTS, word, page_bytes},
-      {TIFFTAG_SAMPLEFORMAT, TIFF_SHORT, sample_format_of(dtype)}};
+      {TIFFTAG_STRIPBYTECOUNTS, word, page_bytes}};
+  if (samples == 4) entries.push_back({TIFFTAG_EXTRASAMPLES, TIFF_SHORT, EXTRASAMPLE_UNASSALPHA});
 
   std::vector<std::byte> header;
   if (is_big) {
@@ -187,20 +138,33 @@ std::int64_t write_frame(const detail::Descriptor& file, const Metadata& metadat
   } else {
     append(header, 'I', 'I', std::uint16_t{42}, static_cast<std::uint32_t>(offset));
   }
-  header.resize(resolutions_offset);
-  const int rank = shape.rank();
-  if (rank >= 2 && spacing_in(metadata.axes[rank - 1], "um") > 0 &&
-      spacing_in(metadata.axes[rank - 2], "um") > 0) {
-    constexpr double centimetre = 1e4;
-    for (const int axis : {rank - 1, rank - 2}) {
-      const std::int64_t fraction =
-          resolution_of(spacing_in(metadata.axes[axis], "um") / (for_imagej ? 1 : centimetre));
-      const std::uint16_t tag = axis == rank - 1 ? TIFFTAG_XRESOLUTION : TIFFTAG_YRESOLUTION;
-      entries.push_back({tag, TIFF_RATIONAL, is_big ? fraction : std::ssize(header)});
-      append(header, fraction);
-    }
+  header.resize(values_offset);
+  // Values of up to eight bytes fit an entry of a BigTIFF, and otherwise lie in the header.
+  const auto add_wide = [&](Entry entry) {
+    const std::int64_t values = entry.value;
+    if (!is_big) entry.value = std::ssize(header);
+    append(header, values);
+    entries.push_back(entry);
+  };
+  const auto add_for_each_sample = [&](std::uint16_t tag, std::int64_t value, std::int64_t count) {
+    Entry entry{tag, TIFF_SHORT, 0, count};
+    for (int sample = 0; sample < count; ++sample) entry.value |= value << (16 * sample);
+    count > 1 ? add_wide(entry) : entries.push_back(entry);
+  };
+  add_for_each_sample(TIFFTAG_BITSPERSAMPLE, 8 * size_of(dtype), samples);
+  add_for_each_sample(TIFFTAG_SAMPLEFORMAT, sample_format_of(dtype), samples);
+
+  const int rank = metadata.rank() - (samples > 1 ? 1 : 0);
+  const double x_spacing = rank >= 2 ? spacing_in(metadata.axes[rank - 1], "um") : 0;
+  const double y_spacing = rank >= 2 ? spacing_in(metadata.axes[rank - 2], "um") : 0;
+  if (x_spacing > 0 && y_spacing > 0) {
+    // ImageJ's description names the unit.
+    const bool is_in_microns = description.starts_with("ImageJ=");
+    const double unit = is_in_microns ? 1 : 1e4;
+    add_wide({TIFFTAG_XRESOLUTION, TIFF_RATIONAL, resolution_of(x_spacing / unit)});
+    add_wide({TIFFTAG_YRESOLUTION, TIFF_RATIONAL, resolution_of(y_spacing / unit)});
     entries.push_back(
-        {TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, for_imagej ? RESUNIT_NONE : RESUNIT_CENTIMETER});
+        {TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, is_in_microns ? RESUNIT_NONE : RESUNIT_CENTIMETER});
   }
   header.resize(description_offset);
   std::ranges::copy(std::as_bytes(std::span(description)), std::back_inserter(header));
@@ -211,6 +175,26 @@ std::int64_t write_frame(const detail::Descriptor& file, const Metadata& metadat
   (is_big ? write_directories<std::uint64_t>
           : write_directories<std::uint32_t>)(file, offset, pages, page_bytes, entries);
   return data_offset;
+}
+
+}  // namespace
+
+std::int64_t trailer_bytes(const Shape& shape, DType dtype) {
+  return end_of_pages(shape, dtype) - data_offset - size_of(shape, dtype) +
+         stack_of(Metadata(shape)).pages * most_directory_bytes;
+}
+
+std::int64_t write_frame(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
+                         bool /*grown*/) {
+  const std::optional<std::string> for_imagej =
+      needs_bigtiff(metadata, dtype) ? std::nullopt : imagej_description(metadata, dtype);
+  return write_described(file, metadata, dtype,
+                         for_imagej.value_or(tifffile_description(metadata)));
+}
+
+std::int64_t write_ome_frame(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
+                             bool /*grown*/) {
+  return write_described(file, metadata, dtype, ome_description(metadata, dtype));
 }
 
 }  // namespace headrace::tiff

@@ -8,9 +8,11 @@
 
 namespace headrace::tiff {
 
-/// These two are the format's `WriteFrame` and `TrailerBytes`.
+/// These are the format's `WriteFrame`, also for OME-TIFF, and its `TrailerBytes`.
 std::int64_t write_frame(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
                          bool grown);
+std::int64_t write_ome_frame(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
+                             bool grown);
 std::int64_t trailer_bytes(const Shape& shape, DType dtype);
 
 }  // namespace headrace::tiff

@@ -225,7 +225,7 @@ std::optional<PageAxes> find_page_axes(const Shape& shape, const PageFormat& for
   if (!format.is_planar && format.samples > 1) axes.interleaved_samples = take(format.samples);
   axes.x = take(format.width);
   axes.y = take(format.height);
-  if (format.is_planar) take(format.samples);
+  if (format.is_planar) axes.planar_samples = take(format.samples);
   return suits ? std::optional(axes) : std::nullopt;
 }
 
@@ -241,7 +241,11 @@ void add_reader(io::StoredArray& array, DatasetInfo& info, Series series) {
 
   io::ChunkFormat chunks = chunk_format_of(shape, format, array.dtype);
   HostArray fill(Shape{}, array.dtype);
-  if (series.no_data && is_number(array.dtype)) fill.set(0, *series.no_data);
+  if (series.no_data && is_number(array.dtype)) {
+    fill.set(0, *series.no_data);
+    const bool is_held = array.dtype >= DType::float16 || fill.number(0) == *series.no_data;
+    if (is_held && array.dtype != DType::boolean) array.metadata.attributes.set("_FillValue", fill);
+  }
   io::make_native({fill.bytes().data(), array.dtype, {}}, array.big_endian);
   chunks.fill.assign(fill.bytes().begin(), fill.bytes().end());
 

@@ -16,6 +16,7 @@ struct PageAxes {
   std::optional<int> y{};
   std::optional<int> x{};
   std::optional<int> interleaved_samples{};
+  std::optional<int> planar_samples{};
 };
 
 /// Returns nothing unless the shape ends with that of a page, axes of length 1 aside.

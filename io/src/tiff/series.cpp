@@ -151,6 +151,9 @@ std::optional<Metadata> shaped_metadata(Pages& pages) {
   const Description resolution = with_own_resolution(pages);
   if (axes->y) metadata->axes[*axes->y].spacing = resolution.y.spacing;
   if (axes->x) metadata->axes[*axes->x].spacing = resolution.x.spacing;
+  const std::optional<int> samples =
+      format.is_planar ? axes->planar_samples : axes->interleaved_samples;
+  if (samples && metadata->axes[*samples].name.empty()) metadata->axes[*samples].name = "s";
   return metadata;
 }
 

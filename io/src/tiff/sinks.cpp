@@ -12,10 +12,12 @@
 
 #include "atomic_folder.hpp"
 #include "chunked/chunked_writer.hpp"
+#include "descriptions.hpp"
 #include "file_type.hpp"
 #include "flat/flat_sink.hpp"
 #include "flat/whole_file.hpp"
 #include "frame.hpp"
+#include "numbered_name.hpp"
 
 namespace headrace {
 namespace tiff {
@@ -23,43 +25,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file name with a place for a number, as in `slice_%04d.tif`.
-struct NumberedName {
-  static std::optional<NumberedName> in(const std::string& name) {
-    for (auto at = name.find('%'); at != std::string::npos; at = name.find('%', at + 1)) {
-      const std::size_t end = name.find_first_not_of("0123456789", at + 1);
-      // In a name such as `50%done.tif`, the sign is meant as itself.
-      if (end == std::string::npos || name[end] != 'd' || end > at + 3 ||
-          (end == at + 1 && std::isalpha(static_cast<unsigned char>(name[end + 1])) != 0))
-        continue;
-      return NumberedName{name.substr(0, at), name.substr(end + 1),
-                          toolkit::to_integer(name.substr(at + 1, end - at - 1)).value_or(1)};
-    }
-    return std::nullopt;
-  }
-
-  [[nodiscard]] std::string with(std::int64_t number) const {
-    return fmt::format("{}{:0{}}{}", before, number, digits, after);
-  }
-
-  [[nodiscard]] std::optional<std::int64_t> number_in(const std::string& name) const {
-    if (name.size() <= before.size() + after.size()) return std::nullopt;
-    const auto number =
-        toolkit::to_integer(name.substr(before.size(), name.size() - before.size() - after.size()));
-    return number && *number >= 0 && with(*number) == name ? number : std::nullopt;
-  }
-
-  std::string before;
-  std::string after;
-  std::int64_t digits;
-};
-
 /// Writes a file for each plane. They get their names one after another, once all are complete.
 class PlanesSink final : public Sink {
  public:
-  PlanesSink(const fs::path& pattern, NumberedName names, SinkOptions options)
+  PlanesSink(const fs::path& pattern, NumberedName names, flat::WriteFrame write_frame,
+             SinkOptions options)
       : Sink(pattern),
         names_(std::move(names)),
+        write_frame_(write_frame),
         options_(std::move(options)),
         place_(flat::WholeFile(pattern, options_).path()) {
     try {
@@ -75,7 +48,7 @@ class PlanesSink final : public Sink {
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
     if (dtype == DType::bfloat16) throw UsageError(name() + ": " + flat::lacks_bfloat16);
     const Shape plane = plane_of(shape);
-    if (shape.rank() < (is_open_ended(shape) ? 3 : 2) || shape.product() == 0) {
+    if (shape.rank() < page_rank() + (is_open_ended(shape) ? 1 : 0) || shape.product() == 0) {
       throw UsageError(fmt::format("{}: an array of {} has no planes", name(), to_string(shape)));
     }
     return {.storage_chunk = plane,
@@ -89,8 +62,9 @@ class PlanesSink final : public Sink {
     frames_ = reached_ = 0;
     finished_ = false;
     const Shape plane = plane_of(delivery.shape);
-    plane_ = Metadata({plane[plane.rank() - 2], plane[plane.rank() - 1]});
-    if (std::ssize(axes_) == plane.rank()) plane_.axes.assign(axes_.end() - 2, axes_.end());
+    plane_ = Metadata(Shape(std::span(plane.end() - page_rank(), plane.end())));
+    if (std::ssize(axes_) == plane.rank())
+      plane_.axes.assign(axes_.end() - page_rank(), axes_.end());
     folder_ = std::make_unique<io::AtomicFolder>(place_, delivery);
     planes_ =
         std::make_unique<io::ChunkedWriter>(io::ChunkFormat{plane, size_of(delivery.dtype)},
@@ -119,11 +93,7 @@ class PlanesSink final : public Sink {
   }
 
   void commit() override {
-    if (delivery_.cluster.rank() == 0) {
-      install();
-    } else {
-      folder_->release();
-    }
+    if (delivery_.cluster.rank() == 0) install();
     abandon();
   }
 
@@ -143,8 +113,10 @@ class PlanesSink final : public Sink {
   }
 
  private:
-  static Shape plane_of(Shape shape) {
-    for (int axis = 0; axis < shape.rank() - 2; ++axis) shape[axis] = 1;
+  [[nodiscard]] int page_rank() const { return has_colours(axes_) ? 3 : 2; }
+
+  [[nodiscard]] Shape plane_of(Shape shape) const {
+    for (int axis = 0; axis < shape.rank() - page_rank(); ++axis) shape[axis] = 1;
     return shape;
   }
 
@@ -177,12 +149,12 @@ class PlanesSink final : public Sink {
     for (const auto& [origin, bytes] : planes) {
       const detail::Descriptor file = io::open_to_write(
           staged(Box::whole(delivery_.shape).offset_of(origin) / plane_.shape().product()));
-      file.write(write_frame(file, plane_, delivery_.dtype, false), bytes);
+      file.write(write_frame_(file, plane_, delivery_.dtype, false), bytes);
       io::require_written(file);
     }
   }
 
-  void install() const {
+  void install() {
     const fs::path folder = place_.parent_path();
     const detail::Descriptor turn = io::lock_folder_of(place_, delivery_.stop);
     const std::set<std::int64_t> replaced = replaced_numbers();
@@ -202,6 +174,8 @@ class PlanesSink final : public Sink {
       }
       throw;
     }
+    // The folder now holds what was replaced, which no later failure may salvage.
+    folder_.reset();
     for (auto surplus = replaced.lower_bound(count); surplus != replaced.end(); ++surplus) {
       if (unlink((folder / names_.with(*surplus)).c_str()) != 0)
         detail::throw_system_error("remove " + names_.with(*surplus));
@@ -210,6 +184,7 @@ class PlanesSink final : public Sink {
   }
 
   NumberedName names_;
+  flat::WriteFrame write_frame_;
   SinkOptions options_;
   fs::path place_;
   std::vector<Axis> axes_;
@@ -226,9 +201,11 @@ class PlanesSink final : public Sink {
 }  // namespace tiff
 
 std::shared_ptr<Sink> tiff_sink(const std::filesystem::path& file, const SinkOptions& options) {
+  const bool is_ome = toolkit::lower_case(file.stem().extension().string()) == ".ome";
+  const flat::WriteFrame write_frame = is_ome ? tiff::write_ome_frame : tiff::write_frame;
   if (auto names = tiff::NumberedName::in(file.filename()))
-    return std::make_shared<tiff::PlanesSink>(file, std::move(*names), options);
-  return flat::flat_sink(file, options, "tiff", tiff::write_frame, tiff::trailer_bytes);
+    return std::make_shared<tiff::PlanesSink>(file, std::move(*names), write_frame, options);
+  return flat::flat_sink(file, options, "tiff", write_frame, tiff::trailer_bytes);
 }
 
 }  // namespace headrace

@@ -73,7 +73,7 @@ void read_axes(const Json& multiscale, const Json& level, Metadata& metadata) {
   }
 }
 
-/// Coordinates say most, if they rise evenly.
+/// Coordinates say most, if they are evenly spaced.
 std::optional<Placing> placing_of(const Variable* coordinate) {
   if (!coordinate || !coordinate->dtype) return std::nullopt;
   const Variable centres = unpacked(centres_of(*coordinate));
@@ -83,9 +83,11 @@ std::optional<Placing> placing_of(const Variable* coordinate) {
   const long double step = last > 0 ? (values.number(last) - values.number(0)) / last : 1;
   for (std::int64_t i = 0; i <= last; ++i) {
     constexpr long double tolerance = 1e-2L;
-    if (!(std::abs(values.number(0) + i * step - values.number(i)) < tolerance * step))
+    if (!(std::abs(values.number(0) + i * step - values.number(i)) < tolerance * std::abs(step)))
       return std::nullopt;
   }
+  // Viewers take no negative scale, so falling coordinates give only the size of a voxel.
+  if (step < 0) return Placing{static_cast<double>(-step)};
   return Placing{static_cast<double>(step), static_cast<double>(values.number(0))};
 }
 

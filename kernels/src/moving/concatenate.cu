@@ -65,13 +65,15 @@ int axis_among(const std::string& step, int axis, int rank) {
 AnyArray join(const std::string& step, const std::vector<AnyArray>& arrays,
               const std::vector<Metadata>& parts, int axis) {
   std::vector<std::int64_t> begins{0};
+  Metadata known = parts[0];
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     try {
       const DType dtype = arrays[i].dtype();
       if (dtype != arrays[0].dtype())
         throw UsageError("it holds " + to_string(dtype) + ", and not " +
                          to_string(arrays[0].dtype()));
-      if (i > 0) require_joinable(parts[0], parts[i], axis);
+      if (i > 0) require_joinable(known, parts[i], axis);
+      adopt_labels(known, parts[i]);
       if (i > 0 && !parts[i].packing(dtype).has_numbers_of(parts[0].packing(dtype)))
         throw UsageError("it is packed in another way; unpack the arrays first");
     } catch (Error& error) {

@@ -183,8 +183,11 @@ std::vector<std::string> children_of(const std::filesystem::path& file, const st
   const Lock lock;
   const Handle handle = open_input(file);
   const Handle object = open_object(handle, absolute_name(group));
-  if (!object.valid() || H5Iget_type(object) != H5I_GROUP) return {};
-  return members_of(object);
+  if (!object.valid()) return {};
+  if (H5Iget_type(object) == H5I_GROUP) return members_of(object);
+  if (H5Iget_type(object) != H5I_DATASET) return {};
+  const Handle type(H5Dget_type(object), "read the dataset's type");
+  return H5Tget_class(type) == H5T_COMPOUND ? numeric_members_of(type) : std::vector<std::string>();
 }
 
 }  // namespace headrace::hdf5

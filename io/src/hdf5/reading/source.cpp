@@ -230,7 +230,8 @@ Members open_members(const std::filesystem::path& file, const std::vector<std::s
   std::int64_t bytes = 0;
   for (const std::string& name : names) {
     const auto [own_table, path] = table_and_member(handle, absolute_name(name));
-    if (own_table != table || path.empty()) return {};
+    // A member's bytes are swapped in place, so it cannot be selected twice.
+    if (own_table != table || path.empty() || std::ranges::count(paths, path) > 0) return {};
     const io::RecordSelection alone = select_members(Dataset(handle, table).type, {path});
     bytes += 2 * size_of(alone.dtype);
     if (alone.extents.rank() > 0 || is_struct(alone.dtype) || bytes > max_element_bytes) return {};

@@ -1,8 +1,8 @@
 #include "virtual_reader.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -136,6 +136,34 @@ void add_shares(std::vector<Share>& shares, const Mapping& mapping, const io::Re
   }
 }
 
+/// Compares only the shares whose ranges meet along the axis that tells most of them apart.
+bool any_overlap(const std::vector<Share>& shares, int rank) {
+  if (rank == 0) return shares.size() > 1;
+  const auto count_starts = [&](int along) {
+    std::set<std::int64_t> starts;
+    for (const Share& share : shares) starts.insert(share.own.start[along]);
+    return starts.size();
+  };
+  std::vector<std::size_t> counts;
+  for (int along = 0; along < rank; ++along) counts.push_back(count_starts(along));
+  const auto axis = static_cast<int>(std::ranges::max_element(counts) - counts.begin());
+
+  std::vector<const Share*> sorted;
+  sorted.reserve(shares.size());
+  for (const Share& share : shares) sorted.push_back(&share);
+  std::ranges::sort(sorted, {}, [&](const Share* share) { return share->own.start[axis]; });
+  for (auto one = sorted.begin(); one != sorted.end(); ++one) {
+    const io::Region& own = (*one)->own;
+    const std::int64_t last = own.start[axis] + (own.count[axis] - 1) * own.step[axis];
+    for (auto other = one + 1; other != sorted.end() && (*other)->own.start[axis] <= last;
+         ++other) {
+      // The shares of one mapping never overlap each other.
+      if ((*one)->mapping != (*other)->mapping && (*one)->may_overlap(**other)) return true;
+    }
+  }
+  return false;
+}
+
 class DirectVirtualReader final : public io::ArrayReader {
  public:
   DirectVirtualReader(const VirtualDataset& dataset, const io::Region& region)
@@ -198,16 +226,8 @@ class DirectVirtualReader final : public io::ArrayReader {
   /// Whether the shares cover the region, and none overlaps another.
   static bool tile(const std::vector<Share>& shares, const io::Region& region) {
     std::int64_t elements = 0;
-    // The shares of one mapping lie together in the list, and never overlap each other.
-    auto first_of_mapping = shares.begin();
-    for (auto share = shares.begin(); share != shares.end(); ++share) {
-      if (share->mapping != first_of_mapping->mapping) first_of_mapping = share;
-      if (std::any_of(shares.begin(), first_of_mapping,
-                      std::bind_front(&Share::may_overlap, &*share)))
-        return false;
-      elements += share->own.count.product();
-    }
-    return elements == region.count.product();
+    for (const Share& share : shares) elements += share.own.count.product();
+    return elements == region.count.product() && !any_overlap(shares, region.count.rank());
   }
 
   /// Takes the storage chunks of one source for those of all. Any others are only slower.

@@ -2,6 +2,7 @@
 
 #include "chunk_writer.hpp"
 #include "chunked/storage_layout.hpp"
+#include "file_cache.hpp"
 #include "hdf5/filters.hpp"
 #include "hdf5/metadata/description.hpp"
 #include "sinks.hpp"
@@ -30,6 +31,7 @@ class DatasetSink final : public Sink, public DeviceEncoder {
     const bool chunked = unit.rank() > 0;
     contiguous_bytes_ = chunked ? 0 : size_of(delivery.shape, delivery.dtype);
 
+    const io::FilePermit for_variables;
     const Lock lock;
     if (chunked) {
       Handle dataset = create(unit);
@@ -172,6 +174,7 @@ class DatasetSink final : public Sink, public DeviceEncoder {
 
   /// Moves the dataset onto what another job or sink has made of the file meanwhile.
   void rebase() {
+    const io::FilePermit for_variables;
     const Lock lock;
     auto next = destination_.next_version(contiguous_bytes_, delivery_.stop);
     hdf5::describe(*next, next->copy_from(*draft_), stored_metadata(), options_.command);

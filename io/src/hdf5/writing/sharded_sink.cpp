@@ -6,6 +6,7 @@
 #include <headrace/toolkit/text.hpp>
 
 #include "chunked/storage_layout.hpp"
+#include "file_cache.hpp"
 #include "hdf5/metadata/description.hpp"
 #include "hdf5/virtual/virtual_sources.hpp"
 #include "heritage.hpp"
@@ -248,6 +249,7 @@ class ShardedSink final : public Sink, public DeviceEncoder {
   }
 
   [[nodiscard]] std::unique_ptr<Draft> finished_master(std::unique_ptr<Draft> draft) const {
+    const io::FilePermit for_variables;
     const Lock lock;
     const auto space_of = [](const Shape& shape) {
       return Handle(H5Screate_simple(shape.rank(), dimensions(shape).data(), nullptr),

@@ -10,6 +10,7 @@
 #include <headrace/toolkit/text.hpp>
 
 #include "atomic_file.hpp"
+#include "stray_files.hpp"
 #include "zarr/labels.hpp"
 #include "zarr/ome.hpp"
 
@@ -28,12 +29,30 @@ bool is_vacant(const fs::path& path) {
 
 /// Returns a file in an array's folder that is neither a document nor a storage chunk.
 std::optional<std::string> foreign_entry_in(const fs::path& array) {
-  for (const std::string& name : entries_of(array)) {
-    const bool is_key =
-        name.find_first_not_of("0123456789.", name.starts_with('c') ? 1 : 0) == std::string::npos;
-    if (!is_key && !is_document(name)) return name;
+  std::optional<std::string> foreign;
+  io::with_io_errors([&] {
+    for (fs::recursive_directory_iterator entry(array), end; entry != end && !foreign; ++entry) {
+      const std::string name = entry->path().filename();
+      const bool is_key =
+          name.find_first_not_of("0123456789.", name.starts_with('c') ? 1 : 0) == std::string::npos;
+      if (io::is_stray(name)) {
+        entry.disable_recursion_pending();
+      } else if (!is_key && (entry.depth() > 0 || !is_document(name))) {
+        foreign = entry->path().lexically_relative(array);
+      }
+    }
+  });
+  return foreign;
+}
+
+/// Other arrays would silently lose their coordinates, or get wrong ones.
+void require_no_dependants(const fs::path& group, const std::string& array) {
+  for (const std::string& name : entries_of(group)) {
+    const std::optional<Sibling> sibling = name == array ? std::nullopt : read_sibling(group, name);
+    if (sibling && std::ranges::count(variables_named_by(sibling->node), array) > 0)
+      throw IoError(
+          fmt::format("it describes {}, and is never replaced; choose another name", name));
   }
-  return std::nullopt;
 }
 
 /// Whether a group has nothing but the arrays of some names.
@@ -69,6 +88,12 @@ bool unconsolidate(const fs::path& group) {
   node->document.erase(consolidated_field);
   write_node(group, *node);
   return true;
+}
+
+/// Readers do without the copy, so a malformed node elsewhere is no reason to fail a finished job.
+void consolidate_if_possible(const fs::path& group) try {
+  consolidate(group);
+} catch (const IoError&) {  // NOLINT(bugprone-empty-catch)
 }
 
 }  // namespace
@@ -139,6 +164,7 @@ Destination::Plan Destination::plan() const {
     plan = {.replaces = !is_vacant(store_ / array_), .siblings = entries_of(parent)};
     if (plan.replaces) require_replaceable(store_ / array_);
     if (holds_only_array(parent, array_.filename())) plan.whole = array_.parent_path();
+    if (plan.replaces && !plan.whole) require_no_dependants(parent, array_.filename());
   }
   if (plan.replaces && !force_)
     throw IoError("it exists already; choose another name, or replace it with --force");
@@ -157,14 +183,18 @@ void Destination::install(const Plan& plan, const io::AtomicFolder& folder,
     if (unconsolidate(store_ / group)) consolidated.push_back(store_ / group);
     group /= step;
   }
-  if (!plan.whole) {
+  try {
     // A variable means nothing to the group's other arrays, so it can come before its own.
-    for (const std::string& name : entries_of(tree / array_.parent_path())) {
+    for (const std::string& name :
+         plan.whole ? std::vector<std::string>() : entries_of(tree / array_.parent_path())) {
       if (!is_document(name) && name != array_.filename()) install(array_.parent_path() / name);
     }
+    install(plan.whole.value_or(array_));
+  } catch (const IoError&) {
+    std::ranges::for_each(consolidated, consolidate_if_possible);
+    throw;
   }
-  install(plan.whole.value_or(array_));
-  std::ranges::for_each(consolidated, consolidate);
+  std::ranges::for_each(consolidated, consolidate_if_possible);
 }
 
 void consolidate(const fs::path& group) {

@@ -132,14 +132,12 @@ class ZarrSink final : public Sink, public DeviceEncoder {
   }
 
   void commit() override {
-    if (delivery_.cluster.rank() > 0) {
-      folder_->release();
-      return abandon();
-    }
+    if (delivery_.cluster.rank() > 0) return abandon();
     const detail::Descriptor turn = io::lock_folder_of(destination_.store(), delivery_.stop);
     // Another job, or another sink of this one, may have added to the store meanwhile.
     if (const Destination::Plan plan = destination_.plan(); plan != plan_) assemble(plan);
     destination_.install(plan_, *folder_, tree());
+    // The folder now holds what was replaced, which no later failure may salvage.
     const std::unique_ptr<io::AtomicFolder> replaced = std::move(folder_);
     if (io::must_sync(options_.sync, delivery_)) replaced->sync();
     abandon();
