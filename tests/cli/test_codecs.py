@@ -138,12 +138,12 @@ def test_decoding_on_a_gpu_needs_one(headrace, save):
 def test_codecs_serve_libhdf5_too(headrace, save, name):
     data = mixed("f4")
     save(data, chunks=(1, 45, 199), **FILTERS[name])
-    layout = h5py.VirtualLayout((3, *data.shape[1:]), data.dtype)
+    layout = h5py.VirtualLayout((3, data[0].size), data.dtype)
     layout[:] = h5py.VirtualSource("in.h5", "data", data.shape)[::2]
-    with h5py.File("strided.h5", "w") as file:
+    with h5py.File("reshaped.h5", "w") as file:
         file.create_virtual_dataset("data", layout)
-    assert headrace.json("info", "strided.h5")["datasets"][0]["read_path"] == "H5Dread"
-    assert_same_bits(headrace.array("copy", "strided.h5"), data[::2])
+    assert headrace.json("info", "reshaped.h5")["datasets"][0]["read_path"] == "H5Dread"
+    assert_same_bits(headrace.array("copy", "reshaped.h5"), data[::2].reshape(3, -1))
 
 
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "u8"])

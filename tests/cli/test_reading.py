@@ -305,6 +305,7 @@ def test_info_describes_each_dataset_and_keeps_names_as_text(headrace, save):
                 "name": None,
                 "length": length,
                 "unlimited": False,
+                "spacing": {},
                 "first": None,
                 "last": None,
                 "units": None,

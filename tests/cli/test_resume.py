@@ -22,7 +22,8 @@ JOBS = {
     "shards": f"{FILTER} -o out.h5 --shards 3",
     "compressed shards": f"{FILTER} -o out.h5 --shards 2 --compress gzip:1",
     "zarr": f"{FILTER} -o out.zarr --compress zstd --shards 3",
-    "pyramid": f"{FILTER} -o out.ome.zarr --levels 3",
+    "pyramid": "median in.h5::data --size 1,3,3 --device-memory 6MiB -o out.ome.zarr --levels 3 "
+    "--chunks 2,64,64",
     "npy": f"{FILTER} -o out.npy",
     "stats": f"{FILTER} then stats",
     "correction": f"{CORRECTION} then bin --factor 1,2,2 --device-memory 8MiB -o out.h5",

@@ -160,6 +160,14 @@ def test_a_first_file_without_labels_does_not_excuse_the_others(headrace):
     assert "only it has a lat" in headrace.error("stats", "[a-b].nc")
 
 
+def test_files_without_records_add_nothing(headrace):
+    for name, times in {"a": (), "b": (2, 3), "c": (), "d": (1,)}.items():
+        year(times).to_netcdf(f"{name}.nc", unlimited_dims=["time"])
+    headrace("copy", "?.nc::v", "-o", "out.nc::v")
+    with xr.open_dataarray("out.nc", decode_times=False) as found:
+        assert found.time.values.tolist() == [1, 2, 3]
+
+
 def test_bounds_that_count_from_other_dates_are_refused(headrace):
     for start in (2000, 2001):
         time = ("time", [0], {"units": f"days since {start}-01-01", "bounds": "edges"})
@@ -191,9 +199,9 @@ def test_a_series_never_takes_in_the_result_of_an_earlier_run(headrace, destinat
 
 def test_a_result_may_join_a_file_of_the_series(headrace):
     year((0, 1)).to_netcdf("a.nc")
-    year((2, 3)).to_netcdf("b.nc")
-    headrace("reduce", "?.nc::v", "--op", "count", "--axis", "time", "-o", "a.nc::n")
-    assert headrace.array("copy", "a.nc::n").tolist() == [4, 4]
+    (year((2, 3)) + 7).to_netcdf("b.nc")
+    headrace("reduce", "?.nc::v", "--op", "max", "--axis", "time", "-o", "a.nc::n")
+    assert headrace.array("copy", "a.nc::n").tolist() == [7, 7]
 
 
 @pytest.mark.parametrize("ending", ["h5", "tif", "npy"])

@@ -73,9 +73,8 @@ def test_a_gpu_decodes_strips_and_tiles(on_a_card, compression, layout):
 @pytest.mark.parametrize("shape", [(9,), (1, 4, 1, 6), (4, 5, 1), (1, 1), (3, 1, 1)])
 def test_axes_of_length_one_are_kept_where_tifffile_keeps_them(headrace, shape):
     for metadata in [{}, None][: len(shape)]:
-        tifffile.imwrite(
-            "in.tif", np.resize(STACK, shape), metadata=metadata, photometric="minisblack"
-        )
+        grey = "minisblack" if len(shape) > 1 else None
+        tifffile.imwrite("in.tif", np.resize(STACK, shape), metadata=metadata, photometric=grey)
         assert_same(headrace.array("copy", "in.tif"), tifffile.imread("in.tif"))
 
 

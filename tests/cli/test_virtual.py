@@ -44,7 +44,7 @@ def test_modules_with_gaps_and_overlaps_are_read_directly(headrace, save):
 
 
 @pytest.mark.parametrize("kind", ["interleaved", "reshaped", "converted"])
-def test_other_mappings_are_left_to_libhdf5(headrace, save, kind):
+def test_only_mappings_that_reshape_or_convert_are_left_to_libhdf5(headrace, save, kind):
     save(DATA)
     layout = h5py.VirtualLayout((20, 14, 14), "f4" if kind == "converted" else DATA.dtype)
     place = {

@@ -275,7 +275,7 @@ def test_force_removes_only_a_zarr_array(headrace, save):
     assert "group.zarr::x" in headrace.error("copy", source, "-o", "group.zarr/x", status=2)
     for name, words in {
         "deep.zarr": "c/report.pdf",
-        "group.zarr::lat": "it describes t2m",
+        "group.zarr::lat": "it describes lat_bnds",
         "folder.zarr": "no Zarr array",
         "folder.zarr::x": "no Zarr group",
         "file.zarr": "no Zarr array",
@@ -325,8 +325,8 @@ def test_an_output_whose_folder_is_removed_meanwhile_never_appears(headrace):
 
 def test_a_malformed_node_elsewhere_does_not_fail_the_job(headrace, save):
     weather().to_zarr("group.zarr")
-    Path("group.zarr/bad").mkdir()
-    Path("group.zarr/bad/zarr.json").touch()
+    Path("group.zarr/other/bad").mkdir(parents=True)
+    Path("group.zarr/other/bad/zarr.json").touch()
     headrace("copy", save(VOLUME), "-o", "group.zarr::volume")
     assert_same(zarr.open_group("group.zarr")["volume"][...], VOLUME)
 

@@ -39,29 +39,27 @@ Shape cross_section(const Variable& variable, int axis) {
 }
 
 /// Whether an array that lacks the variable could only be joined by guessing.
-bool is_needed(const Variable& variable) {
+bool is_needed(const Variable& variable, const Metadata& lacking, int axis) {
+  // netCDF stores no coordinate for a file that has no records yet.
+  if (lacking.axes[axis].length == 0 && variable.dimension_along(axis)) return false;
   return variable.role == Variable::Role::coordinate || variable.role == Variable::Role::mask;
 }
 
-void require_like_variable(const Variable& own, const Variable* other, int axis) {
-  if (!other) {
-    if (is_needed(own)) throw UsageError("it has no " + own.name);
-    return;
-  }
+void require_like_variable(const Variable& own, const Variable& other, int axis) {
   const bool is_joined = own.dimensions.empty() || own.dimension_along(axis);
   if (!is_joined) {
-    if (are_alike(own, *other)) return;
+    if (are_alike(own, other)) return;
     throw UsageError(fmt::format("its {} has other values", own.name));
   }
-  if (cross_section(own, axis) != cross_section(*other, axis) ||
-      own.dtype.has_value() != other->dtype.has_value()) {
+  if (cross_section(own, axis) != cross_section(other, axis) ||
+      own.dtype.has_value() != other.dtype.has_value()) {
     throw UsageError(fmt::format("its {} has another shape or type", own.name));
   }
   const std::optional<TimeScale> scale = TimeScale::of(own);
-  const std::optional<TimeScale> other_scale = TimeScale::of(*other);
+  const std::optional<TimeScale> other_scale = TimeScale::of(other);
   if (scale && other_scale && !scale->has_calendar_of(*other_scale))
     throw UsageError(fmt::format("its {} follows another calendar", own.name));
-  if (scale.has_value() != other_scale.has_value() || detail::have_other_units(own, *other))
+  if (scale.has_value() != other_scale.has_value() || detail::have_other_units(own, other))
     throw UsageError(fmt::format("its {} has other units", own.name));
 }
 
@@ -176,10 +174,15 @@ void require_joinable(const Metadata& first, const Metadata& other, int axis) {
   if (time_scale_in(first, values) != time_scale_in(other, others))
     throw UsageError(
         "it has the bounds of times in other units, which only go along with a variable");
-  for (const Variable& variable : first.variables)
-    require_like_variable(variable, other.variable(variable.name), axis);
+  for (const Variable& variable : first.variables) {
+    if (const Variable* counterpart = other.variable(variable.name)) {
+      require_like_variable(variable, *counterpart, axis);
+    } else if (is_needed(variable, other, axis)) {
+      throw UsageError("it has no " + variable.name);
+    }
+  }
   for (const Variable& variable : other.variables) {
-    if (is_needed(variable) && !first.variable(variable.name))
+    if (is_needed(variable, first, axis) && !first.variable(variable.name))
       throw UsageError("only it has a " + variable.name);
   }
 }
@@ -205,6 +208,13 @@ void drop_conflicts(Attributes& attributes, const Attributes& other) {
 }
 
 Metadata joined(std::span<const Metadata> parts, int axis) {
+  const auto is_empty = [axis](const Metadata& part) { return part.axes[axis].length == 0; };
+  if (std::ranges::any_of(parts, is_empty) && !std::ranges::all_of(parts, is_empty)) {
+    std::vector<Metadata> others;
+    std::ranges::remove_copy_if(parts, std::back_inserter(others), is_empty);
+    return joined(others, axis);
+  }
+
   Metadata result = parts[0];
   for (const Metadata& part : parts.subspan(1)) {
     result.axes[axis].length += part.axes[axis].length;

@@ -275,6 +275,10 @@ Packing packing_of_numbers(const Metadata& metadata, DType stored) {
 }
 
 Common examine(std::vector<Part>& parts, bool stacks) {
+  // The others are compared with the first, and an empty one may lack its coordinates.
+  const auto has_elements = [](const Part& part) { return part.open()->shape().product() > 0; };
+  if (!stacks)
+    parts.erase(parts.begin(), std::find_if(parts.begin(), parts.end() - 1, has_elements));
   Examination examination(parts, stacks);
   // Opening waits for the file system more than for a core.
   constexpr int threads = 16;
