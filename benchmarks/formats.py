@@ -84,7 +84,8 @@ class Formats:
         array = tensorstore.open(
             {"driver": "zarr3", "kvstore": f"file://{store.resolve()}"}
         ).result()
-        slab = max(array.chunk_layout.write_chunk.shape[0], 8)
+        shard = array.chunk_layout.write_chunk.shape
+        slab = max((shard and shard[0]) or 0, 8)
 
         def read(first: int) -> None:
             array[first : min(first + slab, array.shape[0])].read().result()

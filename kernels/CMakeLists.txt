@@ -13,9 +13,11 @@ headrace_layer(headrace_kernels
   src/filters/median_filter.cu
   src/filters/median_on_cpu.cpp
   src/filters/separable_filters.cu
+  src/filters/skipping_nan.cpp
   src/lines.cpp
   src/moving/concatenate.cu
   src/moving/join.cu
+  src/moving/reshape.cpp
   src/moving/slice.cu
   src/moving/transpose.cu
   src/pointwise/cast.cu

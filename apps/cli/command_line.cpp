@@ -181,10 +181,10 @@ AnyArray finished(const AnyArray& last, const Request& request) {
 /// People look for a step under the name of its statistic.
 std::optional<std::string> as_reduction(const std::string& word) {
   static const std::map<std::string, std::string> statistics{
-      {"average", "mean"}, {"avg", "mean"},   {"max", "max"},     {"maximum", "max"},
-      {"mean", "mean"},    {"min", "min"},    {"minimum", "min"}, {"median", "median"},
-      {"std", "std"},      {"stddev", "std"}, {"sum", "sum"},     {"total", "sum"},
-      {"uniform", "mean"}};
+      {"average", "mean"}, {"avg", "mean"},    {"max", "max"},     {"maximum", "max"},
+      {"mean", "mean"},    {"min", "min"},     {"minimum", "min"}, {"median", "median"},
+      {"std", "std"},      {"stddev", "std"},  {"sum", "sum"},     {"total", "sum"},
+      {"uniform", "mean"}, {"count", "count"}, {"var", "var"},     {"variance", "var"}};
   const auto found = statistics.find(toolkit::lower_case(word));
   if (found == statistics.end()) return std::nullopt;
   return "reduce --op " + found->second;

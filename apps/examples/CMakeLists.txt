@@ -4,7 +4,7 @@ headrace_program(laplace laplace.cu)
 headrace_program(peaks peaks.cu)
 headrace_program(poisson poisson.cu)
 headrace_program(wave wave.cu)
-headrace_program(fbp fbp/fill_gaps.cu fbp/main.cu fbp/ramp_filter.cu)
+headrace_program(fbp fbp/fill_gaps.cu fbp/main.cu fbp/ramp_filter.cu fbp/scan.cpp)
 
 if(HEADRACE_HAS_CUDA)
   target_link_libraries(fbp PRIVATE CUDA::cufft)

@@ -32,6 +32,8 @@ def random_array(random, dtype, most=6000):
 
 
 def statistic(data, op, axes):
+    if op == "count":
+        return (~np.isnan(data)).sum(axes)
     if op in ["min", "max"]:
         return getattr(np, f"nan{op}")(data, axes)
     if op == "sum" and data.dtype.kind != "f":
@@ -77,6 +79,36 @@ def reduce_step(random, data):
         - data.ndim * random.integers(2)
     )
     return ["reduce", "--op", op, f"--axis={commas(axes)}"], statistic(data, op, axes)
+
+
+def further_reduce_step(random, data):
+    op = random.choice(["var", "count", "mean", "max"])
+    axes = tuple(random.permutation(data.ndim)[: random.integers(1, data.ndim + 1)])
+    words, expected = ["reduce", "--op", op, "--axis", commas(axes)], statistic(data, op, axes)
+    if random.random() < 0.5:
+        return words, expected
+    return [*words, "--keepdims"], np.expand_dims(expected, axes)
+
+
+def skipping_step(random, data):
+    name = random.choice(["minimum", "maximum", "uniform"])
+    size = random.integers(1, 4, data.ndim)
+    mode = random.choice(MODES)
+    op = "mean" if name == "uniform" else name[:3]
+    words = [name, "--size", commas(size), "--mode", mode, "--cval", 1, "--skip-nan"]
+    return words, statistic(windows(data, size, mode), op, -1)
+
+
+def reshape_step(random, data):
+    primes, rest = [], data.size
+    for prime in range(2, data.size + 1):
+        while rest % prime == 0:
+            primes, rest = [*primes, prime], rest // prime
+    rank = random.integers(1, 5)
+    places = random.integers(rank, size=len(primes))
+    shape = [np.prod(primes, where=places == axis, dtype=int) for axis in range(rank)]
+    shape[random.integers(rank)] = -1
+    return ["reshape", f"--shape={commas(shape)}"], data.reshape(shape)
 
 
 def bin_step(random, data):
@@ -129,3 +161,4 @@ def rescale_step(random, data):
 
 STEPS = [filter_step, reduce_step, bin_step, cumsum_step, sort_step, rescale_step]
 STEPS += [transpose_step, calc_step, gaussian_step]
+STEPS += [further_reduce_step, skipping_step, reshape_step]

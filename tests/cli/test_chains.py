@@ -53,7 +53,7 @@ def check(command, save, random, dtype, steps):
         np.testing.assert_array_equal(found, expected, err_msg=story)
 
 
-@pytest.mark.parametrize("step", STEPS[:6])
+@pytest.mark.parametrize("step", STEPS[:6] + STEPS[9:])
 def test_a_step_on_every_type(on_devices, save, step):
     for seed in range(FIRST_SEED, FIRST_SEED + 36):
         check(on_devices, save, np.random.default_rng(seed), DTYPES[seed % 12], [step])
@@ -75,6 +75,9 @@ def test_empty_arrays_and_scalars(on_devices, save, shape, dtype):
         "cumsum": np.cumsum(data),
         "reduce --op sum": np.sum(data),
         "reduce --op mean": np.mean(data),
+        "reduce --op count": np.int64(data.size),
+        "reduce --op var --keepdims": np.var(data, keepdims=True),
+        "reshape --shape 1,-1,1": data.reshape(1, -1, 1),
         "reduce --op median": np.median(data),
         "median --size 3": data,
         "maximum --size 3": data,

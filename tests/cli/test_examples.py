@@ -131,6 +131,34 @@ def test_fbp_recovers_a_phantom(save, dead):
         assert errors.mean() < 2e-4
 
 
+@pytest.mark.parametrize("layout", ["exchange", "nxtomo"])
+def test_fbp_honours_the_units_of_its_angles(save, layout):
+    degrees = np.linspace(0, 180, 20, endpoint=False)
+    frames = np.random.default_rng(0).uniform(200, 900, (20, 2, 16))
+    dark, flat = np.full((2, 2, 16), 100.0), np.full((1, 2, 16), 1000.0)
+    for name, values in {"data": frames, "data_dark": dark, "data_white": flat}.items():
+        save(values, name=f"exchange/{name}")
+    save(degrees, name="exchange/theta")
+    run("fbp", "in.h5", "out.h5")
+    expected = result()
+    Path("out.h5").unlink()
+
+    with h5py.File("in.h5", "a") as file:
+        angles = file["exchange/theta"]
+        angles[...] = np.radians(degrees)
+        if layout == "nxtomo":
+            detector = file.create_group("entry1/tomo/instrument/detector")
+            detector["data"] = np.concatenate([dark, frames[:9], flat, frames[9:]])
+            detector["image_key"] = np.repeat([2, 0, 1, 0], [2, 9, 1, 11])
+            file["entry1/tomo/data/image_key"] = detector["image_key"]
+            every = np.insert(angles, [0, 0, 9], 0)
+            angles = file.create_dataset("entry1/tomo/sample/rotation_angle", data=every)
+            del file["exchange"]
+        angles.attrs["units"] = "Radians"
+    run("fbp", "in.h5", "out.h5")
+    np.testing.assert_allclose(result(), expected, atol=1e-5)
+
+
 def test_fbp_keeps_the_mass_of_a_tooth(samples):
     """Every projection of a slice sums to what the slice does."""
     run("fbp", samples / "tooth.h5", "out.h5", 295)

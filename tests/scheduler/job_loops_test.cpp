@@ -150,7 +150,8 @@ TEST(Observers, WriteWhileTheStepsGoOnAndHoldNoMemoryAfterwards) {
   std::promise<void> later_step;
   const auto snapshot = std::make_shared<Waiting>();
   snapshot->later_step = later_step.get_future();
-  const TestDevices cards = four_cards();
+  // On several cards the slabs move by the speeds that are measured, and their sizes with them.
+  const TestDevices cards{std::make_shared<TestDevice>()};
   std::vector<std::int64_t> held;
   const auto observe = [&](Job& job, const Array<int>& state, std::int64_t step) {
     held.push_back(cards[0]->allocated_bytes());
@@ -168,8 +169,9 @@ TEST(Observers, WriteWhileTheStepsGoOnAndHoldNoMemoryAfterwards) {
   ASSERT_EQ(held.size(), 6);
   // Before the first snapshot, the pass that loaded the state still has its workspace.
   const std::int64_t slab_with_halo =
-      round_up(size_of({10 + 2, 30}, DType::int32), chunk_alignment);
-  EXPECT_THAT(std::span(held).subspan(1), testing::Each(2 * slab_with_halo));
+      round_up(size_of({40 + 2, 30 + 2}, DType::int32), chunk_alignment);
+  EXPECT_THAT(std::span(held).subspan(1), testing::Each(2 * slab_with_halo))
+      << testing::PrintToString(held);
 }
 
 TEST(Observers, GetTheirReductionsAndCannotKeepTheState) {

@@ -15,7 +15,12 @@ struct Window {
   WindowSize size;
   BoundaryChoice boundary;
   std::optional<long double> threshold;
+  bool skip_nan = false;
 };
+
+void add_skip_nan(CLI::App& step, bool& skip_nan) {
+  step.add_flag("--skip-nan", skip_nan, "Leave NaN out of each window, so that gaps close");
+}
 
 CLI::App& add_window_step(CLI::App& app, Request& request, const std::string& name,
                           const std::string& help, Window& window) {
@@ -26,16 +31,17 @@ CLI::App& add_window_step(CLI::App& app, Request& request, const std::string& na
              "One value, one for each axis, or values by name: y=3,x=3")
       ->required();
   add_boundary_options(step, window.boundary);
+  add_skip_nan(step, window.skip_nan);
   return step;
 }
 
 void add_separable(CLI::App& app, Request& request, const std::string& name,
                    const std::string& help,
-                   AnyArray (*filter)(const AnyArray&, const WindowSize&, Boundary)) {
+                   AnyArray (*filter)(const AnyArray&, const WindowSize&, Boundary, bool)) {
   const auto window = std::make_shared<Window>();
   computes(add_window_step(app, request, name, help, *window), request,
            [window, filter](const AnyArray& array) {
-             return filter(array, window->size, window->boundary.of(array));
+             return filter(array, window->size, window->boundary.of(array), window->skip_nan);
            });
 }
 
@@ -53,7 +59,7 @@ void add_gaussian(CLI::App& app, Request& request) {
   struct Settings {
     PerAxis<double> sigma;
     BoundaryChoice boundary;
-    double truncate = GaussianOptions{}.truncate;
+    GaussianOptions options;
   };
   const auto settings = std::make_shared<Settings>();
   CLI::App& step =
@@ -62,11 +68,16 @@ void add_gaussian(CLI::App& app, Request& request) {
   add_option(step, "--sigma", "X,...", settings->sigma, parse_per_axis<double>,
              "One value, one for each axis, or values by name: y=3,x=3")
       ->required();
-  add_option(step, "--truncate", "X", settings->truncate, parse_number<double>,
+  add_option(step, "--truncate", "X", settings->options.truncate, parse_number<double>,
              "Where the filter ends, in sigmas (4)");
+  add_option(step, "--order", "N,...", settings->options.order, parse_per_axis<std::int64_t>,
+             "Of the derivative along each axis (0)");
   add_boundary_options(step, settings->boundary);
+  add_skip_nan(step, settings->options.skip_nan);
   computes(step, request, [settings](const AnyArray& array) {
-    return gaussian(array, settings->sigma, {settings->boundary.of(array), settings->truncate});
+    GaussianOptions options = settings->options;
+    options.boundary = settings->boundary.of(array);
+    return gaussian(array, settings->sigma, options);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <headrace/scan.hpp>
 #include <headrace/sort.hpp>
 
+#include "origin.hpp"
 #include "step.hpp"
 
 namespace headrace::cli {
@@ -15,6 +16,8 @@ void add_reduce(CLI::App& app, Request& request) {
   struct Settings {
     Statistic statistic{};
     std::optional<std::vector<AxisName>> axes;
+    std::optional<std::string> weights;
+    bool keepdims = false;
   };
   const auto settings = std::make_shared<Settings>();
   CLI::App& step = add_step(app, request, "reduce", "Project along axes, leaving NaN out",
@@ -25,13 +28,20 @@ void add_reduce(CLI::App& app, Request& request) {
                                 {"min", Statistic::min},
                                 {"max", Statistic::max},
                                 {"std", Statistic::std},
-                                {"median", Statistic::median}}),
-             "sum, mean, min, max, std or median")
+                                {"var", Statistic::var},
+                                {"median", Statistic::median},
+                                {"count", Statistic::count}}),
+             "sum, mean, min, max, std, var, median or count")
       ->required();
   add_option(step, "--axis", "AXIS,...", settings->axes, parse_axes, "All by default");
-  computes(step, request, [settings](const AnyArray& array) {
-    const auto& [statistic, axes] = *settings;
-    return project(array, statistic, axes ? std::optional(axes_in(array, *axes)) : std::nullopt);
+  add_option(step, "--weights", "SOURCE", settings->weights, std::identity{},
+             "For sum, mean, std and var; they are broadcast");
+  step.add_flag("--keepdims", settings->keepdims, "Keep the axes, with a length of 1");
+  on_parse(step, request, [settings](const AnyArray& array, const Request& whole) {
+    const auto& [statistic, axes, weights, keepdims] = *settings;
+    return project(
+        array, statistic, axes ? std::optional(axes_in(array, *axes)) : std::nullopt,
+        {weights ? std::optional(open_companion(whole, *weights)) : std::nullopt, keepdims});
   });
 }
 

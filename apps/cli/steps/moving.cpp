@@ -3,6 +3,7 @@
 #include <memory>
 
 #include <headrace/generate.hpp>
+#include <headrace/join.hpp>
 #include <headrace/transpose.hpp>
 
 #include "step.hpp"
@@ -53,6 +54,20 @@ void add_transpose(CLI::App& app, Request& request) {
   });
 }
 
+void add_reshape(CLI::App& app, Request& request) {
+  const auto shape = std::make_shared<std::vector<std::int64_t>>();
+  CLI::App& step = add_step(app, request, "reshape", "Split or join axes, as numpy.reshape does",
+                            "scan.h5::/data --shape 256,-1,128,128 -o grid.h5");
+  add_option(step, "--shape", "N,...", *shape, parse_list<std::int64_t>,
+             "The new extents, of which one may be -1")
+      ->required();
+  step.callback([&request, shape] {
+    request.steps.emplace_back([shape](const AnyArray& array, const Request& /*whole*/) {
+      return reshape(array, Shape(*shape));
+    });
+  });
+}
+
 }  // namespace
 
 void add_moving_steps(CLI::App& app, Request& request) {
@@ -60,6 +75,7 @@ void add_moving_steps(CLI::App& app, Request& request) {
   add_step(app, request, "copy", "Give the same values",
            "'scan.h5::/data[100:900]' --dtype uint16 -o part.h5");
   add_transpose(app, request);
+  add_reshape(app, request);
 }
 
 }  // namespace headrace::cli

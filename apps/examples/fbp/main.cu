@@ -1,6 +1,6 @@
-// Filtered back-projection of a parallel-beam scan in the Data Exchange layout, in one pass:
-// correct the frames, reslice them to sinograms, fill the gaps that dead pixels leave, filter the
-// sinograms, and project them back into slices.
+// Filtered back-projection of a parallel-beam scan in the Data Exchange or NXtomo layout, in one
+// pass: correct the frames, reslice them to sinograms, fill the gaps that dead pixels leave, filter
+// the sinograms, and project them back into slices.
 
 #include <cmath>
 #include <iostream>
@@ -11,6 +11,7 @@
 
 #include "fill_gaps.hpp"
 #include "ramp_filter.hpp"
+#include "scan.hpp"
 
 namespace hr = headrace;
 
@@ -19,8 +20,7 @@ namespace {
 using Direction = hr::Pair<float>;
 
 struct DirectionAt {
-  HEADRACE_HD Direction operator()(double degrees) const {
-    const double angle = degrees * std::numbers::pi / 180;
+  HEADRACE_HD Direction operator()(double angle) const {
     return {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
   }
 };
@@ -52,10 +52,10 @@ struct Voxel {
 };
 
 /// @param axis the detector's column on which the axis of rotation lies.
-hr::Array<float> back_project(const hr::Array<float>& sinograms, const hr::Array<double>& degrees,
+hr::Array<float> back_project(const hr::Array<float>& sinograms, const hr::Array<double>& radians,
                               float axis) {
   const hr::Shape& shape = sinograms.shape();
-  if (degrees.shape() != hr::Shape{shape[1]})
+  if (radians.shape() != hr::Shape{shape[1]})
     throw hr::UsageError("theta needs an angle for each frame");
   const auto input_box = [shape](const hr::Box& slices, int input) {
     if (input == 1) return hr::Box::whole({shape[1]});
@@ -63,7 +63,7 @@ hr::Array<float> back_project(const hr::Array<float>& sinograms, const hr::Array
     whole_sinograms.set(0, slices.origin[0], slices.end(0));
     return whole_sinograms;
   };
-  return hr::map_chunks({sinograms, hr::map(degrees, DirectionAt{})},
+  return hr::map_chunks({sinograms, hr::map(radians, DirectionAt{})},
                         {.name = "back-projection",
                          .runs_on = hr::compiled_for,
                          .shape = hr::Shape{shape[0], shape[2], shape[2]},
@@ -79,18 +79,12 @@ hr::Array<float> back_project(const hr::Array<float>& sinograms, const hr::Array
 int main(int argc, char** argv) try {
   if (argc != 3 && argc != 4) throw hr::UsageError("usage: fbp SCAN DESTINATION [AXIS_COLUMN]");
   hr::Runtime runtime;
-  const auto dataset = [&](const std::string& name) {
-    return hr::open<float>(argv[1], "/exchange/" + name);
-  };
-
-  const auto transmission =
-      hr::flatfield(dataset("data"), dataset("data_dark"), dataset("data_white"));
+  const auto [transmission, radians] = open_scan(runtime, argv[1]);
   const auto absorption = hr::calc("-log(maximum(x, 1e-6))", {{"x", transmission}});
   const auto sinograms = fill_gaps(hr::cast<float>(hr::transpose(absorption, {1, 0, 2})));
   const float axis =
       argc == 4 ? std::stof(argv[3]) : static_cast<float>(sinograms.shape()[2] - 1) / 2;
-  const auto slices =
-      back_project(ramp_filter(sinograms), hr::open<double>(argv[1], "/exchange/theta"), axis);
+  const auto slices = back_project(ramp_filter(sinograms), radians, axis);
   std::cout << runtime.write(slices, hr::open_sink(argv[2])) << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -9,17 +9,21 @@
 
 namespace headrace {
 
-// These are `scipy.ndimage`'s filters, except that a NaN in a window makes the result NaN, and that
-// the median leaves it out. They throw UsageError for a size below 1 or past 2^20, and for a
-// constant boundary that they could select although their integer type cannot hold it.
+// These are `scipy.ndimage`'s filters, except that a NaN in a window makes the result NaN. With
+// `skip_nan`, and always in the median, it is left out. They throw UsageError for a size below 1 or
+// past 2^20, and for a constant boundary that they could select although their integer type cannot
+// hold it.
 
 using WindowSize = PerAxis<std::int64_t>;
 
-AnyArray minimum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {});
-AnyArray maximum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {});
+AnyArray minimum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {},
+                        bool skip_nan = false);
+AnyArray maximum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {},
+                        bool skip_nan = false);
 
 /// In float32 if that holds the input exactly, and else in float64.
-AnyArray uniform_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {});
+AnyArray uniform_filter(const AnyArray& array, const WindowSize& size, Boundary boundary = {},
+                        bool skip_nan = false);
 
 struct MedianOptions {
   Boundary boundary{};
@@ -37,19 +41,22 @@ AnyArray median_filter(const AnyArray& array, const WindowSize& size,
 // These are the same for an array whose type is known.
 
 template <class T>
-Array<T> minimum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {}) {
-  return Array<T>(minimum_filter(static_cast<const AnyArray&>(array), size, boundary));
+Array<T> minimum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {},
+                        bool skip_nan = false) {
+  return Array<T>(minimum_filter(static_cast<const AnyArray&>(array), size, boundary, skip_nan));
 }
 
 template <class T>
-Array<T> maximum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {}) {
-  return Array<T>(maximum_filter(static_cast<const AnyArray&>(array), size, boundary));
+Array<T> maximum_filter(const Array<T>& array, const WindowSize& size, Boundary boundary = {},
+                        bool skip_nan = false) {
+  return Array<T>(maximum_filter(static_cast<const AnyArray&>(array), size, boundary, skip_nan));
 }
 
 template <class T>
 Array<RealFor<T>> uniform_filter(const Array<T>& array, const WindowSize& size,
-                                 Boundary boundary = {}) {
-  return Array<RealFor<T>>(uniform_filter(static_cast<const AnyArray&>(array), size, boundary));
+                                 Boundary boundary = {}, bool skip_nan = false) {
+  return Array<RealFor<T>>(
+      uniform_filter(static_cast<const AnyArray&>(array), size, boundary, skip_nan));
 }
 
 template <class T>

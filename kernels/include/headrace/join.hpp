@@ -11,6 +11,11 @@ namespace headrace {
 /// Lays all elements along one axis, in row-major order.
 AnyArray flatten(const AnyArray& array);
 
+/// `numpy.reshape`, in which one extent may be -1. Axes that keep their elements keep their labels.
+/// A chunk holds whole rows of the axes that are split or joined, unless the result has one axis.
+/// @throws UsageError unless the shape has as many elements as the array.
+AnyArray reshape(const AnyArray& array, Shape shape);
+
 /// The planes at some indices of axis 0, in their order.
 /// @throws UsageError for an index that is outside the axis, or past 4,096 runs of neighbours.
 AnyArray take(const AnyArray& array, std::span<const std::int64_t> indices);
@@ -40,6 +45,11 @@ Array<T> stack(const std::vector<Array<T>>& arrays, int axis = 0) {
 template <class T>
 Array<T> flatten(const Array<T>& array) {
   return Array<T>(flatten(static_cast<const AnyArray&>(array)));
+}
+
+template <class T>
+Array<T> reshape(const Array<T>& array, const Shape& shape) {
+  return Array<T>(reshape(static_cast<const AnyArray&>(array), shape));
 }
 
 template <class T>

@@ -9,15 +9,26 @@
 
 namespace headrace {
 
-/// As NumPy's `nansum`, `nanmean` and so on: NaN is left out. `min` and `max` keep the type, sums
-/// of integers have 64 bits, and the rest has the type that arithmetic gives.
-enum class Statistic : std::uint8_t { sum, mean, min, max, std, median };
+/// As NumPy's `nansum`, `nanmean` and so on: NaN is left out, and `count` counts the rest. `min`
+/// and `max` keep the type, counts and sums of integers have 64 bits, and the rest has the type
+/// that arithmetic gives.
+enum class Statistic : std::uint8_t { sum, mean, min, max, std, median, var, count };
+
+struct ProjectOptions {
+  /// They are broadcast to the array, and are for `sum`, `mean`, `std` and `var`, which then give
+  /// floats. An element whose weight is NaN is left out. A negative one makes `std` and `var` NaN.
+  std::optional<AnyArray> weights{};
+  /// Whether the axes stay, with a length of 1.
+  bool keepdims{false};
+};
 
 /// A statistic along some axes, which the result lacks, or else along all. Axes that are too long
 /// for a chunk take more passes, except that a median along some axes needs them whole.
-/// @throws UsageError for an axis that is absent or named twice, or the `min` or `max` of nothing.
+/// @throws UsageError for an axis that is absent or named twice, the `min` or `max` of nothing, or
+/// weights that do not suit the array or the statistic.
 AnyArray project(const AnyArray& array, Statistic statistic,
-                 const std::optional<std::vector<int>>& axes = std::nullopt);
+                 const std::optional<std::vector<int>>& axes = std::nullopt,
+                 const ProjectOptions& options = {});
 
 /// A statistic of each block. What is left over along an axis is dropped.
 /// @throws UsageError for a factor below 1, or for `median`.
@@ -26,9 +37,10 @@ AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor,
 
 /// The type that a statistic of `T` has.
 template <Statistic S, class T>
-using StatisticOf =
-    std::conditional_t<S == Statistic::min || S == Statistic::max, T,
-                       std::conditional_t<S == Statistic::sum, SumOf<T>, RealFor<T>>>;
+using StatisticOf = std::conditional_t<
+    S == Statistic::min || S == Statistic::max, T,
+    std::conditional_t<S == Statistic::sum, SumOf<T>,
+                       std::conditional_t<S == Statistic::count, std::int64_t, RealFor<T>>>>;
 
 /// `project<Statistic::max>(array, {{0}})` has a type that is known at compile time.
 template <Statistic S, class T>

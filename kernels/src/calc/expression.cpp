@@ -33,6 +33,8 @@ const std::map<std::string_view, Function>& functions() {
   static const std::map<std::string_view, Function> table{
       {"where", {Operation::where, 3}},
       {"clip", {Operation::minimum, 3}},
+      {"deg2rad", {Operation::multiply, 1}},
+      {"rad2deg", {Operation::multiply, 1}},
       {"absolute", {Operation::abs, 1}},
       {"round", {Operation::rint, 1}},
       {"power", {Operation::power, 2}},
@@ -65,12 +67,13 @@ std::string advice_for(std::string_view typed) {
   std::string name = toolkit::lower_case(typed);
   if (name.starts_with("nan") && name != "nan_to_num") name.erase(0, 3);
   static const std::map<std::string_view, std::string_view> others{
-      {"acos", "arccos(x)"}, {"asin", "arcsin(x)"},
-      {"atan", "arctan(x)"}, {"atan2", "arctan2(y, x)"},
-      {"fabs", "abs(x)"},    {"if", "where(test, a, b)"},
-      {"lg", "log10(x)"},    {"ln", "log(x)"},
-      {"mod", "a % b"},      {"nan_to_num", "where(isnan(x), 0, x)"},
-      {"pow", "a ** b"}};
+      {"acos", "arccos(x)"},    {"asin", "arcsin(x)"},
+      {"atan", "arctan(x)"},    {"atan2", "arctan2(y, x)"},
+      {"fabs", "abs(x)"},       {"if", "where(test, a, b)"},
+      {"lg", "log10(x)"},       {"ln", "log(x)"},
+      {"mod", "a % b"},         {"nan_to_num", "where(isnan(x), 0, x)"},
+      {"pow", "a ** b"},        {"radians", "deg2rad(x)"},
+      {"degrees", "rad2deg(x)"}};
   if (const auto other = others.find(name); other != others.end())
     return fmt::format("; write {}", other->second);
   if (name == "min" || name == "max") {
@@ -182,6 +185,11 @@ class Parser {
       throw_at(text_, position,
                fmt::format("{} takes {} argument{}{}", name, arity, arity == 1 ? "" : "s",
                            advises ? std::string("; ") + decimal_advice : ""));
+    }
+    if (name == "deg2rad" || name == "rad2deg") {
+      const double factor = name == "deg2rad" ? std::numbers::pi / 180 : 180 / std::numbers::pi;
+      term.arguments.push_back(
+          {.operation = Operation::constant, .position = position, .value = factor});
     }
     if (name != "clip") return term;
     return {operation,

@@ -11,6 +11,7 @@
 
 #include "correlation_on_cpu.hpp"
 #include "correlation_tiles.hpp"
+#include "skipping_nan.hpp"
 
 namespace headrace {
 namespace {
@@ -18,16 +19,32 @@ namespace {
 using namespace kernels;
 
 constexpr int max_radius = 1 << 20;
+constexpr int max_order = 8;
 
 struct Bell {
   double sigma;
   int radius;
+  int order;
 
   [[nodiscard]] HEADRACE_HD int taps() const { return 2 * radius + 1; }
 
   [[nodiscard]] HEADRACE_HD double height(std::int64_t tap) const {
     const double distance = static_cast<double>(tap - radius) / sigma;
     return std::exp(-0.5 * distance * distance);
+  }
+
+  /// A derivative is the bell times a Hermite polynomial. A correlation mirrors it, which cancels
+  /// the sign of the odd ones.
+  [[nodiscard]] HEADRACE_HD double derivative(std::int64_t tap) const {
+    const double distance = static_cast<double>(tap - radius) / sigma;
+    double lower = 0;
+    double value = height(tap);
+    for (int n = 0; n < order; ++n) {
+      const double higher = (distance * value - n * lower / sigma) / sigma;
+      lower = value;
+      value = higher;
+    }
+    return value;
   }
 };
 
@@ -39,11 +56,15 @@ struct SetWeight {
   Real* weights;
 
   HEADRACE_HD void operator()(std::int64_t tap) const {
-    weights[tap] = static_cast<Real>(bell.height(tap) / area);
+    weights[tap] = static_cast<Real>(bell.derivative(tap) / area);
   }
 };
 
-Bell bell_of(double sigma, double truncate) {
+Bell bell_of(double sigma, double truncate, std::int64_t order) {
+  if (order < 0 || order > max_order)
+    throw UsageError("gaussian: an order is 0 to " + std::to_string(max_order));
+  if (order > 0 && sigma == 0)
+    throw UsageError("gaussian: a derivative needs a sigma above 0 along its axis");
   if (!(sigma >= 0 && truncate >= 0 && std::isfinite(sigma) && std::isfinite(truncate))) {
     throw UsageError("gaussian: sigma and truncate must be finite, and not negative");
   }
@@ -52,7 +73,7 @@ Bell bell_of(double sigma, double truncate) {
     throw UsageError("gaussian: sigma times truncate is past the limit of " +
                      std::to_string(max_radius));
   }
-  return {sigma, static_cast<int>(radius)};
+  return {sigma, static_cast<int>(radius), static_cast<int>(order)};
 }
 
 #ifdef __CUDACC__
@@ -107,8 +128,10 @@ AnyArray blur_axis(const AnyArray& array, int axis, Bell bell, Boundary boundary
             wraps ? end : std::min(end, extent));
     return box;
   };
+  const std::string name =
+      bell.order > 0 ? "gaussian derivative " + std::to_string(bell.order) : "gaussian";
   return map_chunks({array},
-                    {.name = "gaussian along axis " + std::to_string(axis),
+                    {.name = name + " along axis " + std::to_string(axis),
                      .runs_on = compiled_for,
                      .boundary = boundary,
                      .input_box = input_box,
@@ -128,13 +151,23 @@ AnyArray gaussian(const AnyArray& array, const PerAxis<double>& sigma,
                   const GaussianOptions& options) {
   toolkit::require_numbers("gaussian", array);
   const std::vector<double> sigmas = sigma.expand(array, "sigma", 0);
-  AnyArray result = cast(array, real_for(array.dtype()));
-  const auto blur = result.dtype() == DType::float32 ? blur_axis<float> : blur_axis<double>;
-  for (int axis = 0; axis < array.rank(); ++axis) {
-    const Bell bell = bell_of(sigmas[axis], options.truncate);
-    if (bell.radius > 0) result = blur(result, axis, bell, options.boundary);
-  }
-  return result.with_metadata(array.metadata().compute(Meaning::same_quantity));
+  const std::vector<std::int64_t> orders = options.order.expand(array, "order", 0);
+  const bool differentiates = std::ranges::count(orders, 0) < array.rank();
+  if (differentiates && options.skip_nan)
+    throw UsageError("gaussian: a derivative cannot skip NaN; smooth with that first");
+
+  const auto filter = [&](const AnyArray& input, const Boundary& boundary) {
+    AnyArray result = cast(input, real_for(input.dtype()));
+    const auto blur = result.dtype() == DType::float32 ? blur_axis<float> : blur_axis<double>;
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const Bell bell = bell_of(sigmas[axis], options.truncate, orders[axis]);
+      if (bell.radius > 0 || bell.order > 0) result = blur(result, axis, bell, boundary);
+    }
+    return result.with_metadata(
+        input.metadata().compute(differentiates ? Meaning::changed : Meaning::same_quantity));
+  };
+  return options.skip_nan ? average_skipping_nan(array, options.boundary, filter)
+                          : filter(array, options.boundary);
 }
 
 }  // namespace headrace

@@ -4,6 +4,7 @@
 #include <headrace/toolkit/lines.hpp>
 
 #include "keys.hpp"
+#include "skipping_nan.hpp"
 #include "window_size.hpp"
 
 namespace headrace {
@@ -35,18 +36,21 @@ void average(Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block
       Mean<Real>{in.view<Real>().data(), out.view<Real>().data(), static_cast<double>(lines.taps)});
 }
 
-template <Order order>
-void select(Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block& out) {
-  dispatch_width(out.dtype, [&]<class Key>(Key) {
-    walk_windows(chunk, lines,
-                 HighestKey<Key>{Keys<Key>(out.dtype, Nan::last, order), bits_in<Key>(in),
-                                 bits_in<Key>(out)});
-  });
+using LineKernel = std::function<void(Chunk&, const Lines&, const ConstBlock&, const Block&)>;
+
+/// The highest key wins, so a NaN that comes first is selected only where there is nothing else.
+LineKernel selecting(Order order, bool skip_nan) {
+  return [=](Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block& out) {
+    dispatch_width(out.dtype, [&]<class Key>(Key) {
+      walk_windows(chunk, lines,
+                   HighestKey<Key>{Keys<Key>(out.dtype, skip_nan ? Nan::first : Nan::last, order),
+                                   bits_in<Key>(in), bits_in<Key>(out)});
+    });
+  };
 }
 
 AnyArray along_each_axis(const std::string& name, AnyArray array, const WindowSize& size,
-                         Boundary boundary,
-                         void (*kernel)(Chunk&, const Lines&, const ConstBlock&, const Block&)) {
+                         Boundary boundary, const LineKernel& kernel) {
   const Shape window = checked_window(name, size, array);
   const Metadata metadata = array.metadata().compute(Meaning::same_quantity);
   for (int axis = 0; axis < window.rank(); ++axis) {
@@ -69,23 +73,31 @@ AnyArray along_each_axis(const std::string& name, AnyArray array, const WindowSi
 
 }  // namespace
 
-AnyArray minimum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary) {
+AnyArray minimum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary,
+                        bool skip_nan) {
   toolkit::require_numbers("minimum", array);
   require_constant_fits("minimum", boundary, array.dtype(), {0, HUGE_VALL});
-  return along_each_axis("minimum", array, size, boundary, select<Order::descending>);
+  return along_each_axis(skip_nan ? "minimum without NaN" : "minimum", array, size, boundary,
+                         selecting(Order::descending, skip_nan));
 }
 
-AnyArray maximum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary) {
+AnyArray maximum_filter(const AnyArray& array, const WindowSize& size, Boundary boundary,
+                        bool skip_nan) {
   toolkit::require_numbers("maximum", array);
   require_constant_fits("maximum", boundary, array.dtype(), {-HUGE_VALL, 0});
-  return along_each_axis("maximum", array, size, boundary, select<Order::ascending>);
+  return along_each_axis(skip_nan ? "maximum without NaN" : "maximum", array, size, boundary,
+                         selecting(Order::ascending, skip_nan));
 }
 
-AnyArray uniform_filter(const AnyArray& array, const WindowSize& size, Boundary boundary) {
+AnyArray uniform_filter(const AnyArray& array, const WindowSize& size, Boundary boundary,
+                        bool skip_nan) {
   toolkit::require_numbers("uniform", array);
   const DType real = real_for(array.dtype());
-  return along_each_axis("uniform", cast(array, real), size, boundary,
-                         real == DType::float32 ? average<float> : average<double>);
+  const auto filter = [&](const AnyArray& input, const Boundary& own) {
+    return along_each_axis("uniform", cast(input, real), size, own,
+                           real == DType::float32 ? average<float> : average<double>);
+  };
+  return skip_nan ? average_skipping_nan(array, boundary, filter) : filter(array, boundary);
 }
 
 }  // namespace headrace

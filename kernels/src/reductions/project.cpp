@@ -3,11 +3,15 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include <fmt/format.h>
 
+#include <headrace/align.hpp>
+#include <headrace/cast.hpp>
 #include <headrace/error.hpp>
 #include <headrace/join.hpp>
+#include <headrace/map_chunks.hpp>
 #include <headrace/metadata.hpp>
 #include <headrace/passes.hpp>
 #include <headrace/project.hpp>
@@ -134,11 +138,14 @@ void join_in_passes(Passes& passes, Tally& tally, const AnyArray& input,
   }
 }
 
-AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
+/// @param inputs are the array, and its weights if it has any.
+AnyArray tallied(Passes& passes, const std::vector<AnyArray>& inputs, Statistic statistic,
                  const std::vector<int>& axes, std::int64_t terms) {
-  Tally tally(array, statistic);
-  passes.is_live(array) ? join_in_one_pass(passes, tally, statistic, axes)
-                        : join_in_passes(passes, tally, array, axes);
+  const AnyArray& array = inputs[0];
+  Tally tally = inputs.size() > 1 ? Tally(array, inputs[1], statistic) : Tally(array, statistic);
+  const AnyArray widest = inputs.size() > 1 ? tally.parts()[0] : array;
+  passes.is_live(widest) ? join_in_one_pass(passes, tally, statistic, axes)
+                         : join_in_passes(passes, tally, widest, axes);
   AnyArray result = std::move(tally).finish(terms);
   for (int dropped = 0; const int axis : axes) result = plane(result, axis - dropped++, 0);
   return result;
@@ -146,16 +153,42 @@ AnyArray tallied(Passes& passes, const AnyArray& array, Statistic statistic,
 
 Metadata metadata_of_statistic(const AnyArray& array, Statistic statistic,
                                const std::vector<int>& axes) {
+  if (statistic == Statistic::count) return array.metadata().compute(Meaning::changed);
   // These are CF's words, in the order of the statistics.
-  constexpr std::array methods{"sum", "mean", "minimum", "maximum", "standard_deviation", "median"};
+  constexpr std::array methods{"sum",    "mean",    "minimum", "maximum", "standard_deviation",
+                               "median", "variance"};
   const bool is_another_quantity = statistic == Statistic::sum || statistic == Statistic::std;
+  const Meaning meaning = is_another_quantity ? Meaning::same_units : Meaning::same_quantity;
   return array.metadata()
-      .compute(is_another_quantity ? Meaning::same_units : Meaning::same_quantity)
+      .compute(statistic == Statistic::var ? Meaning::changed : meaning)
       .note_cell_method(axes, methods.at(static_cast<std::size_t>(statistic)));
 }
 
-AnyArray projected(const AnyArray& array, Statistic statistic, const std::vector<int>& along) {
-  if (array.rank() == 0) return projected(flatten(array), statistic, {0});
+/// Returns weights that broadcast to the array by position.
+AnyArray aligned_weights(const AnyArray& array, const AnyArray& weights, Statistic statistic) try {
+  if (statistic != Statistic::sum && statistic != Statistic::mean && statistic != Statistic::std &&
+      statistic != Statistic::var)
+    throw UsageError("only a sum, mean, std or var takes any");
+  toolkit::require_numbers("reduce", weights);
+  const std::vector<AnyArray> aligned = align({array, weights});
+  if (broadcast_shape(aligned) != array.shape()) {
+    throw UsageError(fmt::format("their shape {} reaches past the array's, which is {}",
+                                 to_string(weights.shape()), to_string(array.shape())));
+  }
+  return by_position(aligned[1]);
+} catch (Error& error) {
+  error.locate("reduce: the weights");
+  throw;
+}
+
+/// @param inputs are the array, and its weights if it has any.
+AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic,
+                   const std::vector<int>& along) {
+  const AnyArray array = inputs[0];
+  if (array.rank() == 0) {
+    inputs[0] = flatten(array);
+    return projected(inputs, statistic, {0});
+  }
   Shape shape;
   std::int64_t terms = 1;
   for (int axis = 0; axis < array.rank(); ++axis) {
@@ -166,30 +199,45 @@ AnyArray projected(const AnyArray& array, Statistic statistic, const std::vector
     }
   }
 
-  const DType dtype = kernels::type_of(statistic, array.dtype());
+  DType dtype = kernels::type_of(statistic, array.dtype());
+  if (inputs.size() > 1) {
+    const bool is_narrow =
+        real_for(array.dtype()) == DType::float32 && real_for(inputs[1].dtype()) == DType::float32;
+    dtype = is_narrow ? DType::float32 : DType::float64;
+  }
   if (terms == 0 && (statistic == Statistic::min || statistic == Statistic::max)) {
     throw UsageError("reduce: an axis of length 0 has no minimum or maximum");
   }
   if (array.shape().product() == 0) {
-    return kernels::filled(
-        shape, dtype, statistic == Statistic::sum ? 0 : std::numeric_limits<double>::quiet_NaN());
+    const bool adds = statistic == Statistic::sum || statistic == Statistic::count;
+    return kernels::filled(shape, dtype, adds ? 0 : std::numeric_limits<double>::quiet_NaN());
   }
   if (statistic == Statistic::median) return kernels::medians(array, along);
-  return in_passes({array}, {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, along)},
-                   [=](Passes& passes, const std::vector<AnyArray>& inputs) {
-                     return tallied(passes, inputs[0], statistic, along, terms);
+  return in_passes(inputs, {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, along)},
+                   [=](Passes& passes, const std::vector<AnyArray>& given) {
+                     return cast(tallied(passes, given, statistic, along, terms), dtype);
                    });
 }
 
 }  // namespace
 
 AnyArray project(const AnyArray& array, Statistic statistic,
-                 const std::optional<std::vector<int>>& axes) {
+                 const std::optional<std::vector<int>>& axes, const ProjectOptions& options) {
   toolkit::require_numbers("reduce", array);
   const std::vector<int> along = checked_axes(axes, array.rank());
+  std::vector inputs{array};
+  if (options.weights) inputs.push_back(aligned_weights(array, *options.weights, statistic));
+  const AnyArray result = projected(inputs, statistic, along);
+
   Metadata metadata = metadata_of_statistic(array, statistic, along);
-  for (int dropped = 0; const int axis : along) metadata.drop(axis - dropped++);
-  return projected(array, statistic, along).with_metadata(metadata);
+  // The weights of a sum may be areas or durations, which change its units.
+  if (options.weights && statistic == Statistic::sum) metadata.compute(Meaning::changed);
+  for (const int axis : along | std::views::reverse) {
+    const std::string name = metadata.axes[axis].name;
+    metadata.drop(axis);
+    if (options.keepdims) metadata.insert(axis, 1).axes[axis].name = name;
+  }
+  return reshape(result, metadata.shape()).with_metadata(metadata);
 }
 
 AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor, Statistic statistic) {

@@ -5,6 +5,7 @@
 #include <headrace/toolkit/lines.hpp>
 
 #include "across_frames.hpp"
+#include "calc/program.hpp"
 #include "deviations.hpp"
 #include "keys.hpp"
 #include "overflow.hpp"
@@ -219,20 +220,54 @@ DType working_type(Statistic statistic, DType input) {
   return is_real(input) ? real_for(input) : input;
 }
 
+Statistic underlying(Statistic statistic) {
+  if (statistic == Statistic::count) return Statistic::sum;
+  return statistic == Statistic::var ? Statistic::std : statistic;
+}
+
+AnyArray terms_of(const AnyArray& array, Statistic statistic) {
+  if (statistic == Statistic::count) return calc("x == x", {{"x", array}});
+  return cast(array, working_type(underlying(statistic), array.dtype()));
+}
+
+std::vector<AnyArray> weighted_parts(const AnyArray& array, const AnyArray& weights,
+                                     Statistic statistic) {
+  // An infinite value whose weight is 0 would otherwise make its sum NaN.
+  const auto part = [&](const std::string& if_left_out, const std::string& otherwise) {
+    return calc("where(isnan(a) | isnan(w) | (w == 0), " + if_left_out + ", " + otherwise + ")",
+                {{"a", array}, {"w", weights}}, {.dtype = DType::float64});
+  };
+  if (statistic == Statistic::sum) return {part("0", "a * 1.0 * w")};
+  if (statistic == Statistic::mean) return {part("0", "a * 1.0 * w"), part("0", "w")};
+  return {part("nan", "a"), part("0", "where(w < 0, nan, w)"),
+          filled(array.shape(), DType::float64, 0), filled(array.shape(), DType::float64, 0)};
+}
+
 }  // namespace
 
 DType type_of(Statistic statistic, DType input) {
+  if (statistic == Statistic::count) return DType::int64;
   if (statistic == Statistic::min || statistic == Statistic::max) return input;
   return statistic == Statistic::sum && !is_real(input) ? sum_type(input) : real_for(input);
 }
 
 Tally::Tally(const AnyArray& array, Statistic statistic)
-    : statistic_(statistic),
-      input_(array.dtype()),
+    : statistic_(underlying(statistic)),
+      is_variance_(statistic == Statistic::var),
+      input_(statistic == Statistic::count ? DType::boolean : array.dtype()),
       result_(type_of(statistic, array.dtype())),
-      counts_(statistic == Statistic::std ||
+      counts_(statistic_ == Statistic::std ||
               (statistic == Statistic::mean && is_real(array.dtype()))),
-      parts_{cast(array, working_type(statistic, array.dtype()))} {}
+      parts_{terms_of(array, statistic)} {}
+
+Tally::Tally(const AnyArray& array, const AnyArray& weights, Statistic statistic)
+    : statistic_(underlying(statistic)),
+      is_variance_(statistic == Statistic::var),
+      input_(DType::float64),
+      result_(DType::float64),
+      counts_(statistic != Statistic::sum),
+      folded_(true),
+      parts_(weighted_parts(array, weights, statistic)) {}
 
 void Tally::fold(int axis, std::int64_t factor, std::int64_t length) {
   const auto step = [&](const std::string& name, const std::vector<AnyArray>& inputs, DType dtype,
@@ -294,9 +329,11 @@ std::vector<std::shared_ptr<const Source>> Tally::carry(Passes& passes, int axis
 
 AnyArray Tally::finish(std::int64_t terms) && {
   if (!folded_) fold(0, 1, shape()[0]);
-  if (statistic_ == Statistic::std)
-    return cast(calc("sqrt(squares / count)", {{"squares", parts_.back()}, {"count", parts_[1]}}),
+  if (statistic_ == Statistic::std) {
+    return cast(calc(is_variance_ ? "squares / count" : "sqrt(squares / count)",
+                     {{"squares", parts_.back()}, {"count", parts_[1]}}),
                 result_);
+  }
   if (statistic_ != Statistic::mean) return cast(parts_[0], result_);
   if (counts_)
     return cast(calc("sum / count", {{"sum", parts_[0]}, {"count", parts_[1]}}), result_);

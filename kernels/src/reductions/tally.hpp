@@ -15,6 +15,10 @@ class Tally {
   /// The array has an axis at least.
   Tally(const AnyArray& array, Statistic statistic);
 
+  /// Each element is then a block whose count is its weight, and the result is float64. The weights
+  /// broadcast to the array by position.
+  Tally(const AnyArray& array, const AnyArray& weights, Statistic statistic);
+
   [[nodiscard]] const Shape& shape() const { return parts_[0].shape(); }
 
   /// They may be replaced by equal ones.
@@ -31,7 +35,8 @@ class Tally {
   [[nodiscard]] AnyArray finish(std::int64_t terms) &&;
 
  private:
-  Statistic statistic_;
+  Statistic statistic_;  ///< A count is a sum, and a variance is a `std` without its root.
+  bool is_variance_;
   DType input_;
   DType result_;
   bool counts_;  ///< Whether the sums have counts beside them.

@@ -187,10 +187,11 @@ class ZarrSink final : public Sink, public DeviceEncoder {
     if (metadata.shape() != shape) metadata.drop(0).insert(0, shape[0]);
     if (!pyramid_) io::write_imaging_attributes(metadata);
     Attributes& attributes = metadata.attributes;
-    std::optional<long double> fill =
-        attributes.contains("_FillValue") ? std::nullopt : metadata.default_fill;
-    if (delivery_.fill_value && delivery_.fill_value()) fill = delivery_.fill_value();
-    if (fill) attributes.set("_FillValue", HostArray(std::vector{*fill}, delivery_.dtype));
+    const auto declare = [&](const std::optional<long double>& fill) {
+      if (fill) attributes.set("_FillValue", HostArray(std::vector{*fill}, delivery_.dtype));
+    };
+    if (!attributes.contains("_FillValue")) declare(metadata.default_fill);
+    if (delivery_.fill_value) declare(delivery_.fill_value());
     if (!options_.command.empty()) attributes.set("headrace_command", options_.command);
     return metadata;
   }
