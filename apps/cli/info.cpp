@@ -128,9 +128,7 @@ Row as_row(const DatasetInfo& dataset) {
   return row;
 }
 
-/// Returns the lines that stand below a dataset's row.
-std::vector<std::string> details_of(const DatasetInfo& dataset) {
-  const Metadata& metadata = dataset.metadata;
+std::vector<std::string> lines_about_axes(const Metadata& metadata) {
   std::vector<std::string> lines;
   for (int number = 0; number < metadata.rank(); ++number) {
     const Axis& axis = metadata.axes[number];
@@ -144,6 +142,13 @@ std::vector<std::string> details_of(const DatasetInfo& dataset) {
                                 axis.unlimited ? " (unlimited)" : "", ends ? ", " + ends->text : "",
                                 spacing));
   }
+  return lines;
+}
+
+/// Returns the lines that stand below a dataset's row.
+std::vector<std::string> details_of(const DatasetInfo& dataset) {
+  const Metadata& metadata = dataset.metadata;
+  std::vector<std::string> lines = lines_about_axes(metadata);
   if (!dataset.members.empty())
     lines.push_back(fmt::format("members: {}", fmt::join(dataset.members, ", ")));
   std::vector<std::string> coding;

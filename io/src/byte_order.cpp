@@ -1,6 +1,7 @@
 #include "byte_order.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <headrace/words.hpp>
 
@@ -9,8 +10,8 @@ namespace {
 
 template <class Word, class Function>
 void transform_words(const Block& block, Function function) {
-  auto* words = reinterpret_cast<Word*>(block.data);
-  std::transform(words, words + block.bytes() / sizeof(Word), words, function);
+  const std::span words(reinterpret_cast<Word*>(block.data), block.bytes() / sizeof(Word));
+  std::ranges::transform(words, words.begin(), function);
 }
 
 std::uint8_t swapped(std::uint8_t word) { return word; }

@@ -243,8 +243,7 @@ Metadata joined(std::span<const Metadata> parts, int axis) {
     if (each.size() < parts.size()) continue;
     const bool is_constant =
         is_scalar && std::ranges::all_of(each, std::bind_front(are_alike, variable));
-    result.variables.push_back(is_constant ? variable
-                                           : joined_variable(parts, std::move(each), axis));
+    result.variables.push_back(is_constant ? variable : joined_variable(parts, each, axis));
   }
   return result.prune();
 }

@@ -32,7 +32,6 @@ class AddressedReader : public ChunkedReader {
   /// Returns nothing if the storage chunk at this position in the grid was never written.
   [[nodiscard]] virtual std::optional<Located> locate(const Index& position) const = 0;
 
- private:
   [[nodiscard]] std::optional<Encoded> get(const Index& position,
                                            codecs::MutableBytes room) const final;
   [[nodiscard]] std::vector<std::optional<Encoded>> get_for_batch(std::span<const Index> positions,
@@ -41,6 +40,7 @@ class AddressedReader : public ChunkedReader {
   [[nodiscard]] bool read_part(const Index& position, const Placement& placement,
                                std::span<std::byte> scratch) const final;
 
+ private:
   [[nodiscard]] std::optional<FilePermit> permit() const;
   [[nodiscard]] Encoded fetch(const Located& chunk, codecs::MutableBytes room) const;
 

@@ -128,15 +128,6 @@ std::optional<std::string> missing_at(const std::vector<Runs>& names, std::size_
 
 /// A number with its sign and its decimals, or the text between two numbers.
 struct Token {
-  friend std::strong_ordering operator<=>(const Token& one, const Token& other) {
-    if (const auto order = one.text <=> other.text; order != 0) return order;
-    if (one.is_negative != other.is_negative) return other.is_negative <=> one.is_negative;
-    return one.is_negative ? other.magnitude() <=> one.magnitude()
-                           : one.magnitude() <=> other.magnitude();
-  }
-
-  friend bool operator==(const Token&, const Token&) = default;
-
   [[nodiscard]] std::tuple<std::size_t, std::string_view, std::string_view> magnitude() const {
     return {digits.size(), digits, decimals};
   }
@@ -147,6 +138,14 @@ struct Token {
   std::string_view digits{};    ///< They lack leading zeros.
   std::string_view decimals{};  ///< They lack trailing zeros.
 };
+
+std::strong_ordering compare(const Token& one, const Token& other) {
+  if (const auto order = one.text <=> other.text; order != 0) return order;
+  if (one.is_negative != other.is_negative)
+    return one.is_negative ? std::strong_ordering::less : std::strong_ordering::greater;
+  return one.is_negative ? other.magnitude() <=> one.magnitude()
+                         : one.magnitude() <=> other.magnitude();
+}
 
 /// Tells from all names whether their dashes are signs and their dots are decimal points.
 class Notation {
@@ -221,9 +220,12 @@ std::vector<std::size_t> natural_order(const std::vector<std::string>& names) {
 
   std::vector<std::size_t> order(names.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t one, std::size_t other) {
-    const auto by_tokens = tokens[one] <=> tokens[other];
-    return by_tokens == 0 ? names[one] < names[other] : by_tokens < 0;
+  std::ranges::sort(order, [&](std::size_t one, std::size_t other) {
+    const auto by_tokens =
+        std::lexicographical_compare_three_way(tokens[one].begin(), tokens[one].end(),
+                                               tokens[other].begin(), tokens[other].end(), compare);
+    if (by_tokens != 0) return by_tokens < 0;
+    return std::tie(names[one], one) < std::tie(names[other], other);
   });
   return order;
 }

@@ -91,7 +91,7 @@ bool put_in_order(std::vector<Part>& parts) {
   std::vector<std::size_t> order(parts.size());
   std::iota(order.begin(), order.end(), 0);
   const auto empty =
-      std::ranges::stable_partition(order, [&](std::size_t i) { return parts[i].length > 0; });
+      std::ranges::partition(order, [&](std::size_t i) { return parts[i].length > 0; });
   const std::span with_values(order.begin(), empty.begin());
   std::ranges::sort(with_values, {},
                     [&](std::size_t i) { return direction * coordinates.first(i); });

@@ -40,7 +40,7 @@ std::string moment_of(const Metadata& first, const Metadata& second) {
 
 bool runs_along_time(const Metadata& metadata) {
   const Variable* coordinate = metadata.rank() > 0 ? metadata.coordinate(0) : nullptr;
-  return coordinate && detail::TimeScale::of(*coordinate);
+  return coordinate != nullptr && detail::TimeScale::of(*coordinate);
 }
 
 /// @param moment names the single time that becomes the new axis's coordinate.

@@ -156,7 +156,7 @@ Metadata joined_metadata(std::vector<Part>& parts, Metadata common) {
   for (Variable& variable : common.variables) {
     const Variable* own = each[0].variable(variable.name);
     if (own) variable = *own;
-    if (!own && variable.dimension_along(0)) variable.name.clear();
+    if (own == nullptr && variable.dimension_along(0)) variable.name.clear();
   }
   std::erase_if(common.variables, [](const Variable& variable) { return variable.name.empty(); });
   common.axes[0].length = each[0].axes[0].length;

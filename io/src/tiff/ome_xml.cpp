@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 #include <pugixml.hpp>
@@ -32,7 +33,7 @@ std::int64_t count_in(const pugi::xml_node& node, const std::string& name, std::
   const pugi::xml_attribute attribute = node.attribute(name.c_str());
   if (attribute.empty()) return absent;
   const std::int64_t count = toolkit::to_integer(toolkit::trim(attribute.value())).value_or(-1);
-  if (count >= 0 && count <= std::numeric_limits<std::uint32_t>::max()) return count;
+  if (std::in_range<std::uint32_t>(count)) return count;
   throw IoError(fmt::format("its OME-XML has '{}' for {}", attribute.value(), name));
 }
 

@@ -139,7 +139,8 @@ class LibraryReader final : public io::ChunkedReader {
 
  private:
   /// A thread mostly goes on with the page that it read last, so it keeps that one parsed.
-  Handle& handle_at(const io::ChunkIndex::Entry& page, const io::OpenFile& file) const {
+  [[nodiscard]] Handle& handle_at(const io::ChunkIndex::Entry& page,
+                                  const io::OpenFile& file) const {
     thread_local std::optional<Handle> handle;
     thread_local std::pair<std::uint64_t, int> owner;
     const std::pair wanted(identity_, page.file);

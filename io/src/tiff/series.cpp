@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -97,7 +98,7 @@ std::optional<Description> describe_imagej(const Pages& pages) {
                   values.contains("zunit") ? values["zunit"] : unit);
   io::set_spacing(axes['t'], number("finterval"), values["tunit"]);
   const PageFormat& format = pages.all[0].format;
-  if (axes['c'].length == format.samples &&
+  if (std::cmp_equal(axes['c'].length, format.samples) &&
       (format.is_planar || count("images") == page_count_of({axes['t'], axes['z']})))
     axes['c'].length = 1;
 

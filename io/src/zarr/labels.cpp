@@ -42,18 +42,17 @@ bool is_text(const Json& value) {
 std::optional<HostArray> elements_in(const Json& value) {
   if (is_text(value)) return HostArray(value.get<std::string>());
   const Json list = value.is_array() ? value : Json::array({value});
-  if (std::all_of(list.begin(), list.end(), is_text))
-    return HostArray(list.get<std::vector<std::string>>());
-  if (!std::all_of(list.begin(), list.end(), number_in)) return std::nullopt;
+  if (std::ranges::all_of(list, is_text)) return HostArray(list.get<std::vector<std::string>>());
+  if (!std::ranges::all_of(list, [](const Json& each) { return number_in(each).has_value(); }))
+    return std::nullopt;
 
   const auto all = [&](bool (Json::*is)() const noexcept) {
-    return std::all_of(list.begin(), list.end(), std::mem_fn(is));
+    return std::ranges::all_of(list, std::mem_fn(is));
   };
   DType dtype = all(&Json::is_number_integer) ? DType::int64 : DType::float64;
   if (all(&Json::is_boolean)) dtype = DType::boolean;
-  if (dtype == DType::int64 && std::any_of(list.begin(), list.end(), [](const Json& each) {
-        return number_in(each) >= 0x1p63L;
-      }))
+  if (dtype == DType::int64 &&
+      std::ranges::any_of(list, [](const Json& each) { return number_in(each) >= 0x1p63L; }))
     dtype = all(&Json::is_number_unsigned) ? DType::uint64 : DType::float64;
   HostArray numbers(value.is_array() ? Shape{std::ssize(list)} : Shape{}, dtype);
   for (std::int64_t i = 0; const Json& each : list) numbers.set(i++, number_in(each).value_or(0));

@@ -24,7 +24,7 @@ constexpr int max_folder_depth = 16;
 
 constexpr std::array<std::string_view, 3> bare_words{"NaN", "Infinity", "-Infinity"};
 
-std::string marked(std::string_view word) { return fmt::format("\"\\u0001{}\"", word); }
+std::string marked(std::string_view word) { return fmt::format(R"("\u0001{}")", word); }
 
 std::optional<Json> read_document(const fs::path& path) {
   if (std::error_code unseen; !fs::exists(path, unseen) && !unseen) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -174,8 +175,6 @@ Metadata with_image_axes(Metadata metadata) {
     }
   }
 
-  std::vector<Axis> sorted = metadata.axes;
-  std::ranges::stable_sort(sorted, {}, io::role_of);
   std::vector<std::string> names = metadata.axis_names();
   const std::string listed = fmt::format("{}", fmt::join(names, ","));
   std::ranges::sort(names);
@@ -188,8 +187,10 @@ Metadata with_image_axes(Metadata metadata) {
         listed);
   }
   if (std::ranges::is_sorted(metadata.axes, {}, io::role_of)) return metadata;
-  std::vector<int> order;
-  for (const Axis& axis : sorted) order.push_back(metadata.axis(axis.name));
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {},
+                    [&](int axis) { return std::pair(io::role_of(metadata.axes[axis]), axis); });
   throw UsageError(
       fmt::format("OME-Zarr wants time, then channels, then space, but the axes are {}; add: then "
                   "transpose --axes {}",

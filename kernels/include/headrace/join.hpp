@@ -12,7 +12,8 @@ namespace headrace {
 AnyArray flatten(const AnyArray& array);
 
 /// `numpy.reshape`, in which one extent may be -1. Axes that keep their elements keep their labels.
-/// A chunk holds whole rows of the axes that are split or joined, unless the result has one axis.
+/// A chunk holds whole rows of the axes that are split or joined, but needs no more than one plane
+/// of the result.
 /// @throws UsageError unless the shape has as many elements as the array.
 AnyArray reshape(const AnyArray& array, Shape shape);
 

@@ -8,6 +8,7 @@
 #include <headrace/join.hpp>
 #include <headrace/map_chunks.hpp>
 #include <headrace/metadata.hpp>
+#include <headrace/sink.hpp>
 
 #include "copy_bits.hpp"
 
@@ -56,6 +57,14 @@ Shape with_unknown_extent(Shape shape, const AnyArray& array) {
                                array.shape().product(), to_string(array.shape()), asked));
 }
 
+/// A stream may end after any frame.
+void require_same_frames(Shape from, Shape to) {
+  const bool grows = to.rank() > 0 && to[0] == -1;
+  if (grows) from[0] = to[0] = 1;
+  if (!grows || size_of(to, DType::uint8) != from.product())
+    throw UsageError("reshape: a stream keeps its frames; give -1, and then the shape of a frame");
+}
+
 Metadata reshaped(Metadata metadata, const Shape& shape, std::vector<Group> groups) {
   const Shape before = metadata.shape();
   std::erase_if(groups, [](const Group& group) { return group.in.row > 1 || group.out.row > 1; });
@@ -74,6 +83,7 @@ Metadata reshaped(Metadata metadata, const Shape& shape, std::vector<Group> grou
 }  // namespace
 
 AnyArray reshape(const AnyArray& array, Shape shape) {
+  if (is_open_ended(array.shape())) require_same_frames(array.shape(), shape);
   shape = with_unknown_extent(shape, array);
   if (shape == array.shape()) return array;
   const std::vector<Group> groups = groups_of(array.shape(), shape);
@@ -86,6 +96,9 @@ AnyArray reshape(const AnyArray& array, Shape shape) {
     granule[out.begin] = std::lcm(in.row, out.row) / out.row;
     for (int axis = out.begin + 1; axis < out.end; ++axis) granule[axis] = shape[axis];
   }
+  // Old and new rows may end together only seldom, but one axis can be cut anywhere.
+  if (granule.product() * shape[0] > shape.product())
+    return reshape(flatten(array), shape).with_metadata(metadata);
   const auto input_box = [groups, whole = Box::whole(array.shape())](const Box& output, int) {
     Box box = whole;
     for (const auto& [in, out] : groups) {

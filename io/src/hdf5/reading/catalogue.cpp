@@ -162,7 +162,7 @@ std::vector<std::string> frames_of_master(const std::filesystem::path& file) {
   const Lock lock;
   const Handle handle = open_input(file);
   const std::string signal = nexus_signal(handle).value_or("/entry/data/data_000001");
-  const std::vector<std::string> parts = numbered_parts(handle, signal);
+  std::vector<std::string> parts = numbered_parts(handle, signal);
   const bool is_master =
       parts.size() > 1 && (nexus_signal(handle) || nexus_class(handle, "/entry/data") == "NXdata");
   if (!is_master) return {};

@@ -144,8 +144,8 @@ bool any_overlap(const std::vector<Share>& shares, int rank) {
     for (const Share& share : shares) starts.insert(share.own.start[along]);
     return starts.size();
   };
-  std::vector<std::size_t> counts;
-  for (int along = 0; along < rank; ++along) counts.push_back(count_starts(along));
+  std::vector<std::size_t> counts(rank);
+  for (int along = 0; along < rank; ++along) counts[along] = count_starts(along);
   const auto axis = static_cast<int>(std::ranges::max_element(counts) - counts.begin());
 
   std::vector<const Share*> sorted;

@@ -45,6 +45,18 @@ std::optional<std::string> foreign_entry_in(const fs::path& array) {
   return foreign;
 }
 
+void require_replaceable(const fs::path& folder) {
+  const std::optional<Node> node = read_node(folder);
+  if (!node)
+    throw IoError(
+        "it exists and is no Zarr array, so not even --force replaces it; choose another name");
+  if (!node->is_array)
+    throw IoError("it is a group, and --force replaces only an array; choose another name");
+  if (const std::optional<std::string> name = foreign_entry_in(folder))
+    throw IoError(fmt::format(
+        "it holds {}, which is no part of a Zarr array; move that, or choose another name", *name));
+}
+
 /// Other arrays would silently lose their coordinates, or get wrong ones.
 void require_no_dependants(const fs::path& group, const std::string& array) {
   for (const std::string& name : entries_of(group)) {
@@ -111,18 +123,6 @@ Destination::Destination(const fs::path& store, const std::string& array,
   if (version_ != 2 && version_ != 3)
     throw UsageError(fmt::format("Zarr has the formats 2 and 3, and no {}", version_));
   std::ignore = plan();
-}
-
-void Destination::require_replaceable(const fs::path& folder) const {
-  const std::optional<Node> node = read_node(folder);
-  if (!node)
-    throw IoError(
-        "it exists and is no Zarr array, so not even --force replaces it; choose another name");
-  if (!node->is_array)
-    throw IoError("it is a group, and --force replaces only an array; choose another name");
-  if (const std::optional<std::string> name = foreign_entry_in(folder))
-    throw IoError(fmt::format(
-        "it holds {}, which is no part of a Zarr array; move that, or choose another name", *name));
 }
 
 Destination::Plan Destination::plan_for_store() const {

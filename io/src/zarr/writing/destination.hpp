@@ -44,7 +44,6 @@ class Destination {
                const std::filesystem::path& tree) const;
 
  private:
-  void require_replaceable(const std::filesystem::path& folder) const;
   [[nodiscard]] Plan plan_for_store() const;
 
   std::filesystem::path store_;

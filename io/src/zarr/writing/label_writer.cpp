@@ -149,6 +149,21 @@ std::vector<std::string> dimensions_for(
   return names;
 }
 
+/// @param names gets the name in the group of each coordinate that is its axis's own.
+std::vector<std::string> name_axes(const Metadata& metadata, Namer& namer,
+                                   std::map<std::string, std::string>& names) {
+  std::vector<std::string> axes;
+  for (int number = 0; number < metadata.rank(); ++number) {
+    const Variable* coordinate = metadata.coordinate(number);
+    std::string wanted = metadata.axes[number].name;
+    if (wanted.empty()) wanted = coordinate ? coordinate->name : fmt::format("dim_{}", number);
+    if (coordinate && (coordinate->name != wanted || names.contains(wanted))) coordinate = nullptr;
+    axes.push_back(namer.dimension(wanted, metadata.axes[number].length, coordinate));
+    if (coordinate) names[wanted] = axes.back();
+  }
+  return axes;
+}
+
 }  // namespace
 
 void label_array(Node& array, const Attributes& attributes, DType dtype,
@@ -186,16 +201,8 @@ void write_labels(Node& array, const std::string& name, Metadata metadata, DType
                   const Storage& storage) {
   std::ranges::transform(metadata.variables, metadata.variables.begin(), centres_of);
   Namer namer(existing, name);
-  std::vector<std::string> axes;
   std::map<std::string, std::string> names;
-  for (int number = 0; number < metadata.rank(); ++number) {
-    const Variable* coordinate = metadata.coordinate(number);
-    std::string wanted = metadata.axes[number].name;
-    if (wanted.empty()) wanted = coordinate ? coordinate->name : fmt::format("dim_{}", number);
-    if (coordinate && (coordinate->name != wanted || names.contains(wanted))) coordinate = nullptr;
-    axes.push_back(namer.dimension(wanted, metadata.axes[number].length, coordinate));
-    if (coordinate) names[wanted] = axes.back();
-  }
+  const std::vector<std::string> axes = name_axes(metadata, namer, names);
 
   std::map<std::pair<std::string, std::int64_t>, std::string> own_dimensions;
   std::vector<std::string> auxiliaries;

@@ -42,8 +42,8 @@ class Pyramid {
 
   /// Writes each level but the finest into a folder of `image` that is named by its number.
   /// @return their documents, with no labels.
-  std::vector<Node> write_coarse_levels(const std::filesystem::path& image,
-                                        const Storage& storage) const;
+  [[nodiscard]] std::vector<Node> write_coarse_levels(const std::filesystem::path& image,
+                                                      const Storage& storage) const;
 
   /// Returns for each level how many elements of the finest it joins along each axis.
   [[nodiscard]] std::vector<Index> factors() const;

@@ -1,4 +1,4 @@
-"""Weighted reductions, and filters that differentiate or leave NaN out."""
+"""Weighted reductions, `reshape`, and filters that differentiate or leave NaN out."""
 
 import numpy as np
 import pytest
@@ -64,6 +64,13 @@ def test_axes_that_are_kept_or_left_alone_keep_their_labels(headrace, air):
         np.testing.assert_array_equal(found, air.values.reshape(2, 3, 5, 4))
 
 
+def test_rows_that_never_end_together_are_reshaped_within_a_small_budget(on_devices):
+    data = np.arange(9 * 50 * 701, dtype="i4").reshape(9, 50, 701)
+    np.save("in.npy", data)
+    found = on_devices.array("reshape", "in.npy", "--shape", "701,-1", "--device-memory", "128KiB")
+    np.testing.assert_array_equal(found, data.reshape(701, -1))
+
+
 def test_weights_that_are_zero_missing_or_negative(headrace):
     np.save("in.npy", [[1, np.inf, 3, 9], [1, 2, 3, 9]])
     np.save("w.npy", [[1, 0, 3, np.nan], [1, -1, 3, 0]])
@@ -80,6 +87,7 @@ def test_weights_that_are_zero_missing_or_negative(headrace):
         ("reshape in.npy --shape 5,-1", "12 elements of (3, 4) do not make (5, -1)"),
         ("reshape in.npy --shape 0,-1", "do not make"),
         ("reshape in.npy --shape=-1,-1", "only one extent"),
+        ("reshape - --raw u1:?,4 --shape=-1,2,4 -o out.npy", "a stream keeps its frames"),
         ("gaussian in.npy --sigma 0,1 --order 1", "needs a sigma above 0"),
         ("gaussian in.npy --sigma 1 --order 9", "an order is 0 to 8"),
         ("gaussian in.npy --sigma 1 --order 1 --skip-nan", "cannot skip NaN"),
