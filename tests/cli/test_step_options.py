@@ -84,10 +84,9 @@ def test_weights_that_are_zero_missing_or_negative(headrace):
     [
         ("reduce in.npy --op max --weights in.npy", "only a sum, mean, std or var"),
         ("reduce in.npy[0] --op sum --weights in.npy", "reaches past the array's"),
-        ("reshape in.npy --shape 5,-1", "12 elements of (3, 4) do not make (5, -1)"),
+        ("reshape in.npy --shape 5,-1", "elements of (3, 4) do not make (5, -1)"),
         ("reshape in.npy --shape 0,-1", "do not make"),
         ("reshape in.npy --shape=-1,-1", "only one extent"),
-        ("reshape - --raw u1:?,4 --shape=-1,2,4 -o out.npy", "a stream keeps its frames"),
         ("gaussian in.npy --sigma 0,1 --order 1", "needs a sigma above 0"),
         ("gaussian in.npy --sigma 1 --order 9", "an order is 0 to 8"),
         ("gaussian in.npy --sigma 1 --order 1 --skip-nan", "cannot skip NaN"),

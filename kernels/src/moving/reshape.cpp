@@ -8,7 +8,6 @@
 #include <headrace/join.hpp>
 #include <headrace/map_chunks.hpp>
 #include <headrace/metadata.hpp>
-#include <headrace/sink.hpp>
 
 #include "copy_bits.hpp"
 
@@ -53,16 +52,8 @@ Shape with_unknown_extent(Shape shape, const AnyArray& array) {
   const bool is_solved = unknown == shape.rank() || known > 0;
   if (unknown < shape.rank() && is_solved) shape[unknown] = array.shape().product() / known;
   if (is_solved && shape.product() == array.shape().product()) return shape;
-  throw UsageError(fmt::format("reshape: the {} elements of {} do not make {}",
-                               array.shape().product(), to_string(array.shape()), asked));
-}
-
-/// A stream may end after any frame.
-void require_same_frames(Shape from, Shape to) {
-  const bool grows = to.rank() > 0 && to[0] == -1;
-  if (grows) from[0] = to[0] = 1;
-  if (!grows || size_of(to, DType::uint8) != from.product())
-    throw UsageError("reshape: a stream keeps its frames; give -1, and then the shape of a frame");
+  throw UsageError(
+      fmt::format("reshape: the elements of {} do not make {}", to_string(array.shape()), asked));
 }
 
 Metadata reshaped(Metadata metadata, const Shape& shape, std::vector<Group> groups) {
@@ -83,7 +74,6 @@ Metadata reshaped(Metadata metadata, const Shape& shape, std::vector<Group> grou
 }  // namespace
 
 AnyArray reshape(const AnyArray& array, Shape shape) {
-  if (is_open_ended(array.shape())) require_same_frames(array.shape(), shape);
   shape = with_unknown_extent(shape, array);
   if (shape == array.shape()) return array;
   const std::vector<Group> groups = groups_of(array.shape(), shape);
