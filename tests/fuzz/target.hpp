@@ -23,10 +23,10 @@ inline Runtime& small_runtime() {
   return runtime;
 }
 
-/// Reads all of a source, unless it is large.
+/// Reads all of a source, unless it is large, or asks for scratch that a budget would refuse.
 inline void read_all(const Source& source) {
   const std::int64_t bytes = size_of(source.shape(), source.dtype());
-  if (bytes == 0 || bytes > 64 * KiB) return;
+  if (bytes == 0 || bytes > 64 * KiB || source.layout().scratch_bytes > 64 * MiB) return;
   std::vector<std::byte> values(bytes);
   std::vector<std::byte> scratch(std::max(source.layout().scratch_bytes, 128 * KiB));
   source.read({values.data(), source.dtype(), Box::whole(source.shape())}, scratch);

@@ -85,12 +85,18 @@ def zarr_seeds(values):
         3: "zarr.json - a/zarr.json - a/c/0/0 x/zarr.json - x/c/0",
     }
     for name, version, labels, encoding, attributes in [
-        ("packed", 2, np.array(["p", "q"], object), {"scale_factor": 2, "_FillValue": 7}, {}),
+        (
+            "packed",
+            2,
+            np.array(["p", "q"], object),
+            {"scale_factor": 2, "_FillValue": 7, "dtype": "u2"},
+            {},
+        ),
         ("shards", 3, ["p", "q"], {"chunks": (1, 4), "shards": (2, 8)}, {}),
         ("image", 3, [0.5, 1], {"compressors": None}, {"ome": {"multiscales": [image]}}),
     ]:
         dataset = xr.Dataset(
-            {"a": (("x", "y"), values[:16].reshape(2, 8))}, {"x": labels}, attributes
+            {"a": (("x", "y"), values[:16].reshape(2, 8) * 2.0)}, {"x": labels}, attributes
         )
         with tempfile.TemporaryDirectory() as store:
             dataset.to_zarr(
