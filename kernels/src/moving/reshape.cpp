@@ -87,7 +87,7 @@ AnyArray reshape(const AnyArray& array, Shape shape) {
     for (int axis = out.begin + 1; axis < out.end; ++axis) granule[axis] = shape[axis];
   }
   // Old and new rows may end together only seldom, but one axis can be cut anywhere.
-  if (granule.product() * shape[0] > shape.product())
+  if (array.rank() > 1 && granule.product() * shape[0] > shape.product())
     return reshape(flatten(array), shape).with_metadata(metadata);
   const auto input_box = [groups, whole = Box::whole(array.shape())](const Box& output, int) {
     Box box = whole;
