@@ -46,6 +46,12 @@ def send(job, data):
         time.sleep(0.001)
 
 
+def small_ring(step, name):
+    """The frames are more than the ring then holds, so a job that has read them all has begun."""
+    chunks = ["--chunks", "1,48,50"] * (step == "copy" and name == "out.h5")
+    return ["--host-memory", "1536KiB", "--threads", "1", *chunks]
+
+
 def kept(message):
     """The results and the unprocessed frames that an error names, the latter with their start."""
     result = re.search(r"(\S+) holds the ", message)
@@ -153,7 +159,7 @@ def test_a_frame_too_many_keeps_those_that_were_announced(headrace, name):
 def test_a_destination_that_is_taken_at_the_end_loses_nothing(headrace, words, expected, locked):
     step, *rest = words.split()
     name = rest[rest.index("-o") + 1]
-    with start(headrace, step, "-", *rest, *RAW) as job:
+    with start(headrace, step, "-", *rest, *RAW, *small_ring(step, name)) as job:
         send(job, FRAMES.tobytes())
         with h5py.File(name, "w") as file:
             file["other" if locked else "data"] = [1]
@@ -175,16 +181,10 @@ def test_a_destination_that_is_taken_at_the_end_loses_nothing(headrace, words, e
 )
 def test_a_folder_that_is_gone_at_the_end_loses_nothing(headrace, name, words, expected):
     Path("gone").mkdir()
-    # The frames are more than the ring then holds, so the job has begun once it has read them all.
-    small = [
-        "--host-memory",
-        "1536KiB",
-        "--threads",
-        "1",
-        *(["--chunks", "1,48,50"] * (words == "copy" and name == "out.h5")),
-    ]
     step, *rest = words.split()
-    with start(headrace, step, "-", *rest, *RAW, "-o", name, *small, cwd="gone") as job:
+    with start(
+        headrace, step, "-", *rest, *RAW, "-o", name, *small_ring(step, name), cwd="gone"
+    ) as job:
         send(job, FRAMES.tobytes())
         Path("gone").rmdir()
         message = job.communicate(timeout=60)[1].decode()
