@@ -1,10 +1,9 @@
 #include "scan.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <vector>
 
 #include <headrace/headrace.hpp>
+#include <headrace/toolkit/text.hpp>
 
 namespace hr = headrace;
 
@@ -13,13 +12,9 @@ namespace {
 hr::Array<double> in_radians(const hr::Array<double>& angles) {
   // Data Exchange means degrees where it names no units.
   const std::string units = angles.metadata().attributes.text("units").value_or("degrees");
-  const auto begins_with = [&](std::string_view word) {
-    return std::ranges::equal(
-        units.substr(0, word.size()), word,
-        [](unsigned char one, char other) { return std::tolower(one) == other; });
-  };
-  if (begins_with("rad")) return angles;
-  if (!begins_with("deg") && units != "°")
+  const std::string word = hr::toolkit::lower_case(units);
+  if (word.starts_with("rad")) return angles;
+  if (!word.starts_with("deg") && units != "°")
     throw hr::UsageError("the angles are in '" + units + "', and not in degrees or radians");
   return hr::Array<double>(hr::calc("deg2rad(x)", {{"x", angles}}));
 }

@@ -79,13 +79,8 @@ Bytes decode(Bytes in, MutableBytes /*out*/, Parameters /*parameters*/) {
   return data;
 }
 
-/// `in` may lie at the start of `out`.
 Bytes encode(Bytes in, MutableBytes out, Parameters /*parameters*/) {
-  const std::uint32_t sum = checksum_of(in);
-  const MutableBytes result = first_of(out, in.size() + sizeof sum);
-  if (in.data() != result.data()) std::ranges::copy(in, result.begin());
-  std::memcpy(&result[in.size()], &sum, sizeof sum);
-  return result;
+  return with_checksum(in, checksum_of(in), out);
 }
 
 std::optional<OnDevice::Speed> speed(Parameters /*parameters*/, std::size_t /*element_bytes*/) {

@@ -45,6 +45,14 @@ T take_native(Bytes& in) {
   return value;
 }
 
+/// Returns `in`, followed by its checksum, at the start of `out`. `in` may lie there already.
+inline Bytes with_checksum(Bytes in, std::uint32_t sum, MutableBytes out) {
+  const MutableBytes result = first_of(out, in.size() + sizeof sum);
+  if (in.data() != result.data()) std::ranges::copy(in, result.begin());
+  std::memcpy(&result[in.size()], &sum, sizeof sum);
+  return result;
+}
+
 /// Appends to the start of some room.
 class Frame {
  public:
