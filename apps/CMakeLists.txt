@@ -20,7 +20,9 @@ headrace_program(headrace_cli
   cli/steps/filtering.cpp
   cli/steps/gathering.cpp
   cli/steps/moving.cpp
+  cli/steps/objects.cpp
   cli/steps/pointwise.cpp
+  cli/steps/resampling.cpp
   cli/steps/step.cpp
   cli/text.cpp)
 set_target_properties(headrace_cli PROPERTIES OUTPUT_NAME headrace)

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import disk
+from analysis import Analysis
 from applications import Applications
 from checks import Checks, Reader
 from command import Command
 from compressed import Compressed
+from cpu_steps import CpuSteps
 from formats import Formats
 from library import Library
 from peers import SIGMA, Peers, Summary
@@ -63,6 +65,9 @@ class Benchmarks:
         self.fdtd, self.reductions, self.loops = own.fdtd, own.reductions, own.loops
         formats = Formats(self.command, reader, options.planes, self.targets)
         self.zarr, self.series = formats.zarr, formats.series
+        analysis = Analysis(self.command, self.targets)
+        self.objects, self.transforms = analysis.objects, analysis.transforms
+        self.groups, self.against_scipy = analysis.groups, CpuSteps(self.command).against_scipy
 
     def stats(self) -> None:
         """stats, from a cached file"""
@@ -162,6 +167,7 @@ def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
     names += ["gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
     names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
+    names += ["objects", "transforms", "groups", "against_scipy"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--planes", type=int, default=512, help="of 16 MiB each (512)")

@@ -88,6 +88,7 @@ headrace_layer(headrace_scheduler
   src/storage/device_memory.cpp
   src/storage/endpoint.cpp
   src/storage/kept_states.cpp
+  src/storage/list_consumer.cpp
   src/storage/list_store.cpp
   src/storage/resources.cpp
   src/storage/scratch_file.cpp

@@ -42,7 +42,18 @@ ORDERS = {
         "series",
         "formats",
     ],
-    "kernels/src": [".", "moving", "calc", "reductions", "pointwise", "filters", "sort"],
+    "kernels/src": [
+        ".",
+        "moving",
+        "calc",
+        "reductions",
+        "pointwise",
+        "fourier",
+        "filters",
+        "resampling",
+        "objects",
+        "sort",
+    ],
 }
 
 # A user could have written these, since they need nothing but the public API.

@@ -51,7 +51,7 @@ std::map<std::string, std::string> named_fields(std::string_view text) {
 }
 
 Boundary BoundaryChoice::of(const AnyArray& array) const {
-  return Boundary::for_each_axis(modes.expand(array, "--mode", Boundary::Mode::reflect), value);
+  return Boundary::for_each_axis(modes.expand(array, "--mode", usual), value);
 }
 
 }  // namespace headrace::cli

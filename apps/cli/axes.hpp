@@ -57,7 +57,8 @@ struct BoundaryChoice {
   /// @throws UsageError if the modes do not suit the array's axes.
   [[nodiscard]] Boundary of(const AnyArray& array) const;
 
-  PerAxis<Boundary::Mode> modes{Boundary::Mode::reflect};
+  Boundary::Mode usual = Boundary::Mode::reflect;  ///< It holds for the axes that are not given.
+  PerAxis<Boundary::Mode> modes{usual};
   long double value = 0;
 };
 

@@ -167,24 +167,19 @@ AnyArray finished(const AnyArray& last, const Request& request) {
   const AnyArray array =
       request.dtype ? cast(with_typed_fill(last, request), *request.dtype, {request.saturate})
                     : last;
-  Metadata metadata = array.metadata();
-  try {
-    for (const auto& [name, text] : request.attributes)
-      metadata.set_attribute(name, text, array.dtype());
-  } catch (Error& error) {
-    error.locate("--attr");
-    throw;
-  }
-  return array.with_metadata(metadata);
+  return request.with_attributes(array);
 }
 
 /// People look for a step under the name of its statistic.
 std::optional<std::string> as_reduction(const std::string& word) {
   static const std::map<std::string, std::string> statistics{
-      {"average", "mean"}, {"avg", "mean"},    {"max", "max"},     {"maximum", "max"},
-      {"mean", "mean"},    {"min", "min"},     {"minimum", "min"}, {"median", "median"},
-      {"std", "std"},      {"stddev", "std"},  {"sum", "sum"},     {"total", "sum"},
-      {"uniform", "mean"}, {"count", "count"}, {"var", "var"},     {"variance", "var"}};
+      {"average", "mean"},         {"avg", "mean"},      {"max", "max"},
+      {"maximum", "max"},          {"mean", "mean"},     {"min", "min"},
+      {"minimum", "min"},          {"median", "median"}, {"std", "std"},
+      {"stddev", "std"},           {"sum", "sum"},       {"total", "sum"},
+      {"uniform", "mean"},         {"count", "count"},   {"var", "var"},
+      {"variance", "var"},         {"argmin", "argmin"}, {"argmax", "argmax"},
+      {"percentile", "percentile"}};
   const auto found = statistics.find(toolkit::lower_case(word));
   if (found == statistics.end()) return std::nullopt;
   return "reduce --op " + found->second;
@@ -214,8 +209,9 @@ class Parser {
     CLI::App app(description, "headrace");
     app.set_version_flag("--version", "headrace " HEADRACE_VERSION);
     app.fallthrough()->require_subcommand(0, 1);
-    for (const auto add_steps : {add_moving_steps, add_pointwise_steps, add_filtering_steps,
-                                 add_gathering_steps, add_ending_steps})
+    for (const auto add_steps :
+         {add_moving_steps, add_pointwise_steps, add_filtering_steps, add_resampling_steps,
+          add_gathering_steps, add_object_steps, add_ending_steps})
       add_steps(app, request_);
     add_commands(app, request_);
     add_source_options(app, request_);
@@ -249,7 +245,13 @@ class Parser {
 
   Request finish(const std::vector<std::string>& words) && {
     if (request_.study && !request_.origin) throw UsageError(job_missing);
-    if (request_.destination && !gives_array()) {
+    if (request_.table && request_.dtype)
+      throw UsageError(request_.last_step + " gives a table, whose columns take no --dtype");
+    if (request_.table && (request_.streams || request_.resume))
+      throw UsageError(request_.last_step +
+                       " takes neither a stream nor --resume; save the labels first");
+    const bool saves = request_.table || (request_.ending_takes_destination && !request_.study);
+    if (request_.destination && !gives_array() && !saves) {
       throw UsageError(request_.last_step +
                        " prints its result, and takes no -o; redirect its output instead");
     }
@@ -281,7 +283,9 @@ class Parser {
   }
 
  private:
-  [[nodiscard]] bool gives_array() const { return !request_.ending && !request_.command; }
+  [[nodiscard]] bool gives_array() const {
+    return !request_.ending && !request_.table && !request_.command;
+  }
 
   static std::vector<std::string> steps_of(const CLI::App& app) {
     std::vector<std::string> names;

@@ -9,6 +9,7 @@
 
 #include <headrace/error.hpp>
 #include <headrace/location.hpp>
+#include <headrace/toolkit/text.hpp>
 #include <headrace/units.hpp>
 
 #include "json_values.hpp"
@@ -215,11 +216,9 @@ void print_info(const Request& request) {
   std::vector<DatasetInfo> datasets;
   std::vector<BrokenLink> links;
   std::error_code unseen;
-  const auto is_pattern = [](const std::string& name) {
-    return name.find_first_of("*?") != std::string::npos;
-  };
-  if (request.locations.size() > 1 || request.stack || request.raw || is_pattern(dataset) ||
-      (is_pattern(file) && !std::filesystem::exists(file, unseen))) {
+  if (request.locations.size() > 1 || request.stack || request.raw ||
+      toolkit::has_wildcards(dataset) ||
+      (toolkit::has_wildcards(file) && !std::filesystem::exists(file, unseen))) {
     const std::shared_ptr<const Source> source = open_locations(request);
     parts = parts_of(*source);
     datasets = {describe_source(*source, !parts.empty())};

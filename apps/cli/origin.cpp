@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <headrace/align.hpp>
+#include <headrace/memory.hpp>
 #include <headrace/open.hpp>
 
 namespace headrace::cli {
@@ -79,7 +80,7 @@ std::shared_ptr<const Source> open_locations(const Request& request) {
 
 bool keeps_stored_values(const Request& request) {
   return request.source_name && !request.is_packed_in_parts && !request.computes &&
-         !request.ending && !request.dtype && request.invalid.empty() &&
+         !request.ending && !request.table && !request.dtype && request.invalid.empty() &&
          (request.destination ? holds_attributes(*request.destination)
                               : request.plan || request.study);
 }
@@ -114,6 +115,26 @@ AnyArray open_companion(const Request& request, const std::string& location) {
 AnyArray open_labels(const Request& request, const std::string& location) {
   const std::shared_ptr<const Source>& source = companion_at(request, location);
   return unpack(AnyArray(source), packing_of(request, *source));
+}
+
+Runtime side_runtime(const Request& request) {
+  RuntimeOptions options = request.runtime;
+  options.devices = "cpu";
+  options.decode = Decode::automatic;
+  options.cluster = {};
+  return Runtime(options);
+}
+
+HostArray values_of(const Request& request, const std::string& option, const AnyArray& array) {
+  constexpr std::int64_t most = 1 << 24;
+  if (array.shape().product() > most) {
+    throw UsageError(fmt::format("{} has up to {} numbers, but its shape is {}", option, most,
+                                 to_string(array.shape())));
+  }
+  toolkit::require_numbers(option, array);
+  HostArray values(array.shape(), array.dtype());
+  side_runtime(request).write(array, memory_sink(values.bytes(), array.dtype()));
+  return values;
 }
 
 void require_invalid_values_held(const Request& request) {

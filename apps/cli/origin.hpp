@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <headrace/runtime.hpp>
+
 #include "request.hpp"
 
 namespace headrace::cli {
@@ -21,8 +23,17 @@ AnyArray origin_in(const Request& request, const AnyArray& frames);
 /// Opens a source that a step names, to which `--raw` does not apply.
 AnyArray open_companion(const Request& request, const std::string& location);
 
-/// The same for one whose numbers name things, so that `--invalid` does not apply either.
+/// The same for one whose numbers are no measurements, as keys and kernels are, so that `--invalid`
+/// does not apply either.
 AnyArray open_labels(const Request& request, const std::string& location);
+
+/// Makes a runtime for a small job that the request's own depends on, or that saves its result. It
+/// keeps to the request's budgets, on the CPU and on this rank alone.
+Runtime side_runtime(const Request& request);
+
+/// Reads all of a small array.
+/// @throws UsageError, naming the option, past 2^24 elements.
+HostArray values_of(const Request& request, const std::string& option, const AnyArray& array);
 
 /// It is called once all of a job's sources are open.
 /// @throws UsageError if none of them can hold a value of `--invalid`.

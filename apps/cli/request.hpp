@@ -9,6 +9,7 @@
 
 #include <headrace/flat_files.hpp>
 #include <headrace/job.hpp>
+#include <headrace/metadata.hpp>
 #include <headrace/scaling.hpp>
 
 namespace headrace::cli {
@@ -49,7 +50,10 @@ struct Request {
   /// The number of the last step that gives the values a scale of its own, as `calc` does.
   std::size_t last_scaling_step = 0;
   /// A step that ends the job with a result instead of an array sets this.
-  std::function<Printer(Job&, const AnyArray&)> ending;
+  std::function<Printer(Job&, const AnyArray&, const Request& whole)> ending;
+  bool ending_takes_destination = false;
+  /// A step that ends the job with a table sets this instead.
+  std::function<AnyList(const AnyArray&, const Request& whole)> table;
 
   /// The sources that steps name, by location. A stream's job is built twice, and opens them once.
   mutable std::map<std::string, std::shared_ptr<const Source>> companions;
@@ -98,6 +102,18 @@ struct Request {
 
   /// Whether only the conversion to `dtype`, with which `steps` ends, comes after a step.
   [[nodiscard]] bool is_last(std::size_t step) const { return step + 2 == steps.size(); }
+
+  /// Returns an array with the attributes that `--attr` sets.
+  [[nodiscard]] AnyArray with_attributes(const AnyArray& array) const {
+    Metadata metadata = array.metadata();
+    try {
+      for (const auto& [name, text] : attributes) metadata.set_attribute(name, text, array.dtype());
+    } catch (Error& error) {
+      error.locate("--attr");
+      throw;
+    }
+    return array.with_metadata(metadata);
+  }
 
   /// Returns the text of `--attr _FillValue=` if `--dtype` asks for integers.
   [[nodiscard]] std::optional<std::string> integer_fill() const {

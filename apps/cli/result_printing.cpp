@@ -14,7 +14,15 @@ namespace {
 
 constexpr std::int64_t most_printed = 1000;
 
+Json table_as_json(const HostArray& rows, const Metadata& metadata) {
+  Json columns = Json::object();
+  for (const Column& column : metadata.columns)
+    columns[column.name] = as_json(values_in(rows, column));
+  return columns;
+}
+
 Json result_as_json(const HostArray& values, const Metadata& metadata) {
+  if (!metadata.columns.empty()) return table_as_json(values, metadata);
   Json names = Json::array();
   for (const Axis& axis : metadata.axes)
     names.push_back(axis.name.empty() ? Json() : Json(axis.name));
@@ -34,6 +42,20 @@ Json result_as_json(const HostArray& values, const Metadata& metadata) {
           {"values", as_json(values)}};
 }
 
+template <class Result>
+Request::Printer print_result(Job& job, const Request& request, const Result& result) {
+  if (!request.printed) request.printed = std::make_shared<Request::Printed>();
+  job.write(result, collecting_sink(
+                        "standard output", [printed = request.printed](const HostArray& values,
+                                                                       const Metadata& metadata) {
+                          printed->text = to_text(values, metadata);
+                          printed->json = as_text(result_as_json(values, metadata), -1) + '\n';
+                        }));
+  return [printed = request.printed](bool json) {
+    std::cout << (json ? printed->json : printed->text);
+  };
+}
+
 }  // namespace
 
 Request::Printer print_array(Job& job, const Request& request, const AnyArray& array) {
@@ -48,16 +70,16 @@ Request::Printer print_array(Job& job, const Request& request, const AnyArray& a
                     "goes with -o FILE::DATASET, or end with 'then stats'",
                     most_printed));
   }
-  if (!request.printed) request.printed = std::make_shared<Request::Printed>();
-  job.write(array, collecting_sink(
-                       "standard output", [printed = request.printed](const HostArray& values,
-                                                                      const Metadata& metadata) {
-                         printed->text = to_text(values, metadata);
-                         printed->json = as_text(result_as_json(values, metadata), -1) + '\n';
-                       }));
-  return [printed = request.printed](bool json) {
-    std::cout << (json ? printed->json : printed->text);
-  };
+  return print_result(job, request, array);
+}
+
+Request::Printer print_table(Job& job, const Request& request, const AnyList& table) {
+  return print_result(job, request, table.then([](const AnyArray& rows) {
+    if (rows.shape()[0] <= most_printed) return rows;
+    throw UsageError(fmt::format(
+        "the table has {} rows, and only up to {} are printed; say where it goes with -o FILE.csv",
+        rows.shape()[0], most_printed));
+  }));
 }
 
 }  // namespace headrace::cli

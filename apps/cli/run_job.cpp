@@ -29,21 +29,6 @@ class NoDestination final : public Sink {
   [[nodiscard]] bool declares_fill_value() const override { return true; }
 };
 
-/// Without `-o`, one that drops all values.
-std::shared_ptr<Sink> open_destination(const Request& request) {
-  if (!request.destination) return std::make_shared<NoDestination>();
-  SinkOptions options = request.sink;
-  // A journal of format 1 knows its destination by this too.
-  options.heritage.as_stored = keeps_stored_values(request);
-  // A chunk holds whole storage chunks, and a budget holds several chunks with their halos.
-  for (const auto& budget : {request.runtime.device_memory, request.runtime.host_memory}) {
-    if (budget)
-      options.default_storage_chunk_bytes =
-          std::min(options.default_storage_chunk_bytes, *budget / 64);
-  }
-  return open_sink(*request.destination, options);
-}
-
 /// A scaling study has many runs.
 void warn_once(const std::string& warning) {
   static std::set<std::string> given;
@@ -74,16 +59,33 @@ std::optional<Resume> resume_for(const Request& request) {
 
 }  // namespace
 
+std::shared_ptr<Sink> open_destination(const Request& request) {
+  if (!request.destination) return std::make_shared<NoDestination>();
+  SinkOptions options = request.sink;
+  // A journal of format 1 knows its destination by this too.
+  options.heritage.as_stored = keeps_stored_values(request);
+  // A chunk holds whole storage chunks, and a budget holds several chunks with their halos.
+  for (const auto& budget : {request.runtime.device_memory, request.runtime.host_memory}) {
+    if (budget)
+      options.default_storage_chunk_bytes =
+          std::min(options.default_storage_chunk_bytes, *budget / 64);
+  }
+  return open_sink(*request.destination, options);
+}
+
 Request::Printer build_job(
     Job& job, const Request& request, AnyArray array,
     const std::function<std::shared_ptr<Sink>(std::shared_ptr<Sink>)>& wrap) {
   for (const auto& step : request.steps) array = step(array, request);
-  if (request.ending) return request.ending(job, array);
+  if (request.ending) return request.ending(job, array, request);
+  const std::optional<AnyList> table =
+      request.table ? std::optional(request.table(array, request)) : std::nullopt;
   if (!request.destination && !request.plan && !request.study)
-    return print_array(job, request, array);
+    return table ? print_table(job, request, *table) : print_array(job, request, array);
   if (!request.streams || !request.opened_destination)
     request.opened_destination = open_destination(request);
-  job.write(array, wrap(request.opened_destination));
+  const std::shared_ptr<Sink> sink = wrap(request.opened_destination);
+  table ? job.write(*table, sink) : job.write(array, sink);
   return nullptr;
 }
 

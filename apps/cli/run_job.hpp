@@ -11,6 +11,9 @@ void run_job(const Request& request);
 
 // The parts of that, which a scaling study takes too.
 
+/// Without `-o`, it returns one that drops all values.
+std::shared_ptr<Sink> open_destination(const Request& request);
+
 /// Adds the request's steps on `array` to a job.
 /// @param wrap is given the destination, and returns what is written to.
 /// @return what prints the steps' result, if they end in one.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/toolkit/text.hpp>
 
@@ -63,6 +64,20 @@ std::vector<std::string_view> fields_of_tuple(std::string_view text) {
 
 std::string counted(std::int64_t count, const std::string& noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+std::string listed(std::vector<std::string> names) {
+  constexpr std::size_t shown = 20;
+  if (names.size() > shown) {
+    names.resize(shown);
+    names.emplace_back("...");
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+bool has_wildcards(std::string_view name) {
+  return name.find_first_of("*?") != std::string_view::npos ||
+         name.find(']', name.find('[')) != std::string_view::npos;
 }
 
 std::string printable(std::string_view text, bool keep_newlines) {

@@ -8,8 +8,12 @@
 #include <headrace/complex.hpp>
 #include <headrace/conformance.hpp>
 #include <headrace/convert.hpp>
+#include <headrace/convolve.hpp>
+#include <headrace/dates.hpp>
 #include <headrace/device_codec.hpp>
+#include <headrace/distance.hpp>
 #include <headrace/error_reporter.hpp>
+#include <headrace/fft.hpp>
 #include <headrace/filters.hpp>
 #include <headrace/flat_files.hpp>
 #include <headrace/flatfield.hpp>
@@ -23,6 +27,7 @@
 #include <headrace/iterate.hpp>
 #include <headrace/join.hpp>
 #include <headrace/joining.hpp>
+#include <headrace/label.hpp>
 #include <headrace/location.hpp>
 #include <headrace/map.hpp>
 #include <headrace/map_chunks.hpp>
@@ -35,6 +40,8 @@
 #include <headrace/rearrangement.hpp>
 #include <headrace/reduce.hpp>
 #include <headrace/reduce_by_key.hpp>
+#include <headrace/regions.hpp>
+#include <headrace/resample.hpp>
 #include <headrace/rescale.hpp>
 #include <headrace/runtime.hpp>
 #include <headrace/scaling.hpp>

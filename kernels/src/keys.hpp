@@ -69,19 +69,4 @@ auto* bits_in(const BasicBlock<Byte>& block) {
   return reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const Key, Key>*>(block.data);
 }
 
-/// The element with the highest key in each window, for `walk_windows`.
-template <class Key>
-struct HighestKey {
-  [[nodiscard]] HEADRACE_HD Key start(std::int64_t /*window*/) const { return 0; }
-  [[nodiscard]] HEADRACE_HD Key add(Key most, std::int64_t element) const {
-    const Key key = keys.key_of(in[element]);
-    return key > most ? key : most;
-  }
-  HEADRACE_HD void finish(std::int64_t window, Key most) const { out[window] = keys.bits_of(most); }
-
-  Keys<Key> keys;
-  const Key* in;
-  Key* out;
-};
-
 }  // namespace headrace::kernels

@@ -159,6 +159,127 @@ def rescale_step(random, data):
     return ["rescale", "--percentiles", "5,90"], expected.astype(real(data))
 
 
+def saved(random, array):
+    name = f"{random.integers(2**60)}.npy"
+    np.save(name, array)
+    return name
+
+
+def finite(data):
+    """Returns the words that leave only finite values, for a step that would spread the others."""
+    if data.dtype.kind != "f":
+        return [], data
+    words = ["calc", "where(isfinite(x), x, 0)", "then"]
+    return words, np.where(np.isfinite(data), data, 0).astype(real(data))
+
+
+def index_of(data, op):
+    """Along the first axis."""
+    known = ~np.isnan(data)
+    best = getattr(np, f"nan{op[3:]}")(data, 0)
+    return np.where(known.any(0), (data == best).argmax(0), -1)
+
+
+def of_group(members, op):
+    """Along the first axis, which may be empty."""
+    if len(members) > 0:
+        return index_of(members, op) if op.startswith("arg") else statistic(members, op, 0)
+    like = of_group(np.zeros((1, *members.shape[1:]), members.dtype), op)
+    nothing = np.nan if like.dtype.kind == "f" and op != "sum" else -1 if "arg" in op else 0
+    return np.full_like(like, nothing)
+
+
+def by_keys(data, op, axes, keys):
+    """The keys have the shape of the axes, which are sorted."""
+    rows = np.moveaxis(data, axes, range(len(axes)))
+    rows = rows.reshape(keys.size, *rows.shape[len(axes) :])
+    results = []
+    for key in range(keys.max() + 1):
+        (places,) = np.nonzero(keys.ravel() == key)
+        result = of_group(rows[places], op)
+        results.append(np.append(places, -1)[result] if op.startswith("arg") else result)
+    return np.moveaxis(np.array(results), 0, axes[0])
+
+
+def grouped_step(random, data):
+    op = random.choice(["sum", "mean", "min", "max", "std", "count", "median"])
+    axes = sorted(random.permutation(data.ndim)[: random.integers(1, data.ndim + 1)])
+    keys = random.integers(-1, random.choice([2, 9]), [data.shape[axis] for axis in axes])
+    keys.flat[0] = 1
+    words = ["reduce", "--op", op, "--axis", commas(axes), "--by", saved(random, keys)]
+    return words, by_keys(data, op, axes, keys)
+
+
+def percentile_step(random, data):
+    words, data = finite(data)
+    axis, q = random.integers(data.ndim), random.choice([0, 12.5, 90, 100])
+    expected = np.percentile(data.astype("f8"), q, axis).astype(real(data))
+    return [*words, "reduce", "--op", "percentile", "--q", q, "--axis", axis], expected
+
+
+def convolve_step(random, data):
+    size = random.integers(1, 4 if data.ndim > 2 else 8, data.ndim)
+    kernel = random.integers(-2, 5, size) / 2.0 ** np.ceil(np.log2(size.prod()))
+    mode = random.choice(MODES)
+    # Mirroring the array stands for mirroring the kernel.
+    each = np.flip(windows(np.flip(data), size, mode), range(data.ndim)).astype("f8")
+    expected = (each * kernel.ravel()).sum(-1, where=kernel.ravel() != 0).astype(real(data))
+    return ["convolve", "--kernel", saved(random, kernel), "--mode", mode, "--cval", 1], expected
+
+
+def fft_step(random, data):
+    words, data = finite(data)
+    axes = random.permutation(data.ndim)[: random.integers(1, data.ndim + 1)]
+    count = np.prod([data.shape[axis] for axis in axes])
+    half = random.random() < 0.5
+    spectrum = (np.fft.rfftn if half else np.fft.fftn)(data.astype("f8"), axes=axes)
+    words += ["fft", "--axes", commas(axes), *["--real"] * half]
+    words += ["then", "calc", f"(real(x) + 2 * imag(x)) / {count}"]
+    return words, ((spectrum.real + 2 * spectrum.imag) / count).astype(real(data))
+
+
+def resampling_step(random, data):
+    words, data = finite(data)
+    order, mode = random.choice([0, 1, 3]), random.choice(["mirror", "wrap", "constant"])
+    options = {"order": order, "mode": mode}
+    if random.random() < 0.5:
+        matrix = np.eye(data.ndim) + random.uniform(-0.3, 0.3, (data.ndim, data.ndim))
+        words += ["affine", f"--matrix={commas(matrix.ravel())}", "--offset", 0.3]
+        expected = ndimage.affine_transform(data.astype("f8"), matrix, 0.3, **options)
+    else:
+        factors = random.uniform(0.6, 1.5, data.ndim)
+        words += ["zoom", "--factor", commas(factors)]
+        expected = ndimage.zoom(data.astype("f8"), factors, order=order, mode="mirror")
+    words += ["--order", order, "--mode", mode]
+    return words, expected.astype(real(data) if order > 0 else data.dtype)
+
+
+def mask_of(data):
+    """The threshold lies in a wide gap, so that no rounding of an earlier step decides a side."""
+    values = np.unique(data[np.isfinite(data)].astype("f8"))
+    middle = values[len(values) // 4 : len(values) - len(values) // 4]
+    gaps = np.diff(middle)
+    wide = gaps.size > 0 and gaps.max() > 1e-3 * max(np.abs(middle).max(), 1)
+    threshold = np.float32(middle[gaps.argmax()] + gaps.max() / 2 if wide else np.inf)
+    return ["calc", f"float64(x) > {float(threshold)}", "then"], data.astype("f8") > threshold
+
+
+def label_step(random, data):
+    words, mask = mask_of(data)
+    connectivity = random.integers(1, data.ndim + 1)
+    expected, _ = ndimage.label(mask, ndimage.generate_binary_structure(data.ndim, connectivity))
+    return [*words, "label", "--connectivity", connectivity], expected
+
+
+def distance_step(random, data):
+    words, mask = mask_of(data)
+    spacing = random.choice([1, 2, 0.75], data.ndim)
+    expected = np.where(mask.all(), np.inf, ndimage.distance_transform_edt(mask, spacing))
+    return [*words, "distance", "--spacing", commas(spacing)], expected.astype("f4")
+
+
 STEPS = [filter_step, reduce_step, bin_step, cumsum_step, sort_step, rescale_step]
 STEPS += [transpose_step, calc_step, gaussian_step]
 STEPS += [further_reduce_step, skipping_step, reshape_step]
+STEPS += [grouped_step, percentile_step, convolve_step, fft_step, resampling_step]
+STEPS += [label_step, distance_step]

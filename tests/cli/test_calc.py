@@ -139,3 +139,54 @@ def test_a_quoted_tilde_is_the_home_folder(headrace, save, monkeypatch, tmp_path
     save([1.0, 2.0])
     headrace("calc", "~/in.h5[:1]", "x + y", "--with", "y=~/in.h5", "-o", "~/out.npy")
     assert np.load("out.npy").tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "i8", "u8", "f4", "f8"])
+def test_conversions_and_shifts_equal_numpy(on_devices, save, dtype):
+    numbers = (
+        [0.7, 3.9, 200.5, 300, -1.5, -129] if "f" in dtype else [0, 3, 200, 2**40 + 300, -1, -129]
+    )
+    x = np.array(numbers).astype(dtype)
+    source = save(x)
+    texts = [
+        f"{name}(x)" for name in ("bool", "int8", "uint16", "int32", "int64", "float16", "float32")
+    ]
+    texts += ["float64(x) / 3", "int32(x * 10)"][: 1 + ("f" in dtype)]
+    texts += ["uint32(uint8(x)) << 16 | uint8(x)", "int16(x) >> 1 + 1", "1 << (uint8(x) & 7)"]
+    texts += [] if "f" in dtype else ["x << 3", "x >> 2", "x >> (x & 3)", "x & (1 << 5) - 1"]
+    for text in texts:
+        expected = eval(text, vars(np) | {"x": x})
+        found = on_devices.array("calc", source, text)
+        np.testing.assert_array_equal(found, expected, text, strict=True)
+
+
+def test_a_nan_has_no_integer_unless_where_passes_over_it(headrace, save):
+    source = save([1.5, np.nan])
+    assert "the value nan at (1,) has no integer" in headrace.error("calc", source, "int32(x)")
+    assert headrace.json("calc", source, "where(isnan(x), -1, int32(x))")["values"] == [1, -1]
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_expressions_equal_numpy(on_devices, save, dtype):
+    x = np.array([1 + 2j, -3 + 0.5j, 0.25j, 4, -1e-30 - 2e-30j], dtype)
+    y = np.array([[2], [-0.5]], "f4")
+    source, other = save(np.tile(x, (2, 1))), save(y, name="y")
+    texts = [
+        f"{name}(x)" for name in ("abs", "real", "imag", "conj", "angle", "exp", "log", "sqrt")
+    ]
+    texts += ["-x + y", "2j - x * y", "x * conj(x + 1)", "y / x", "(x + 1) / (y + 2j)", "x / y"]
+    texts += ["x ** 2", "(x + 1) ** 5", "(x + 1) ** y", "exp(2j * pi * y)", "where(y > 0, x, 1)"]
+    texts += ["x == 4", "angle(y)", "complex128(x)", "real(x * x * x * x * x * x * x * x + 1)"]
+    for text in texts:
+        expected = np.broadcast_to(eval(text, vars(np) | {"x": x, "y": y}), (2, 5))
+        found = on_devices.array("calc", source, text, "--with", f"y={other}")
+        assert found.dtype == expected.dtype, text
+        precision = np.finfo(np.result_type(expected.dtype, "f4")).eps
+        np.testing.assert_allclose(found, expected, 40 * precision, err_msg=text)
+    assert "takes no complex" in on_devices("calc", source, "x > 0", status=2).stderr
+    assert "imaginary part" in on_devices("calc", source, "float32(x)", status=2).stderr
+
+
+def test_an_array_may_have_the_name_of_a_function(headrace, save):
+    job = ["calc", save([1.0]), "x + angle + angle(x)", "--with", f"angle={save([2.0], name='a')}"]
+    assert headrace.json(*job)["values"] == [3]

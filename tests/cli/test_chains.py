@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from references import DTYPES, STEPS, commas, random_array
+from references import DTYPES, STEPS, commas, distance_step, random_array
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -21,6 +21,7 @@ def check(command, save, random, dtype, steps):
     ]
     # Rounding errors are those of the largest value that was summed.
     scale = 1.0
+    is_single = np.dtype(dtype).itemsize <= 2 or dtype == "f4"
     for step in steps:
         if expected.ndim == 0:
             break
@@ -28,6 +29,8 @@ def check(command, save, random, dtype, steps):
         more, expected = step(random, expected)
         words += ["then", *more]
         expected = np.asarray(expected)
+        # A distance is float32, since its mask is bool.
+        is_single = is_single or step is distance_step
     settings = [
         [],
         ["--device-memory", "256KiB"],
@@ -45,7 +48,7 @@ def check(command, save, random, dtype, steps):
     story = " ".join(map(str, [data.shape, data.dtype, *words, *settings]))
     assert (found.shape, found.dtype) == (expected.shape, expected.dtype), story
     if found.dtype.kind == "f":
-        tolerance = 2e-5 if np.dtype(dtype).itemsize <= 2 or dtype == "f4" else 1e-12
+        tolerance = 2e-5 if is_single else 1e-12
         np.testing.assert_allclose(
             found, expected, tolerance, tolerance * scale * (len(steps) ** 6), err_msg=story
         )

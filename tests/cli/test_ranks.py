@@ -215,3 +215,19 @@ def test_ranks_share_outputs_of_many_files(headrace, save, output, sources):
     assert OnRanks(3)(*failing, status=None).returncode != 0
     np.testing.assert_array_equal(headrace.array("copy", sources[0]), expected[0])
     assert sorted(Path().iterdir()) == names
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "calc x>2600 then label --chunk-shape 4,5,12",
+        "calc x>2600 then label then regions --chunk-shape 4,5,12",
+        "calc x>40 then distance then zoom --factor 1.5 then fft --real --device-memory 256KiB",
+        "reduce --op argmax --by keys.npy --axis 0 --chunk-shape 2,1,1",
+    ],
+)
+def test_objects_transforms_and_groups_span_ranks(headrace, save, chain):
+    np.save("keys.npy", np.arange(26) % 3)
+    step, *rest = chain.split()
+    job = (step, save(VOLUME), *rest)
+    np.testing.assert_array_equal(OnRanks(3).array(*job), headrace.array(*job), strict=True)

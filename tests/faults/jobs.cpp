@@ -58,6 +58,11 @@ AnyArray list_large(Runtime& runtime, const AnyArray& in) {
   return runtime.persist(argwhere(calc("x > 100", {{"x", in}})), {.chunk_shape = Shape{4, 16, 16}});
 }
 
+AnyArray count_objects(Runtime& runtime, const AnyArray& in) {
+  const AnyArray labels = label(calc("x % 3 < 1", {{"x", in}}));
+  return member(runtime.persist(regions(labels)), 8, DType::int64);
+}
+
 /// The sums by key are exact, so they do not depend on the plan.
 AnyArray less_sums_by_key(Runtime& runtime, const AnyArray& in) {
   Field x = runtime.persist(Field(in));
@@ -147,6 +152,7 @@ std::vector<JobKind> job_kinds() {
        .destination = "out_%d.tif",
        .source = "in_%d.tif",
        .shape = {6, 32, 32}},
+      {.name = "regions", .steps = count_objects, .runtime = spilling, .shape = {6, 12, 32}},
       {"coded_on_device", copy, decoding, in_planes("bitshuffle-lz4"), in_planes("gzip")},
       {"carried", sum_of_frames, {.device_memory = 48 * KiB}},
       {"through_the_host", diffuse, {.device_memory = 8 * MiB, .exchange = Exchange::host}},

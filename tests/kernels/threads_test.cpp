@@ -7,6 +7,7 @@
 
 #include "filters/median_bit_planes.hpp"
 #include "filters/median_tiles.hpp"
+#include "selecting.hpp"
 #include "support/dense.hpp"
 #include "support/dice.hpp"
 
@@ -88,7 +89,8 @@ TEST(GpuThreads, FindTheMedianOfAWindowOfAnySizeLeavingNanOut) {
     std::vector<int> out(expected.size());
     const MedianWindows<Key> windows(
         {std::as_bytes(std::span(in.values)).data(), dtype, Box::whole(in.shape)},
-        {std::as_writable_bytes(std::span(out)).data(), dtype, Box::whole(shape)}, window);
+        {std::as_writable_bytes(std::span(out)).data(), dtype, Box::whole(shape)}, window,
+        {static_cast<int>(window.product())});
     std::vector<std::int64_t> offsets(windows.taps);
     for (int tap = 0; tap < windows.taps; ++tap) offsets[tap] = windows.offset_of(tap, window);
     EXPECT_EQ(after_all_threads(out, MedianByBits<Key>{windows, offsets.data()}), expected)

@@ -9,7 +9,9 @@
 #include <headrace/stats.hpp>
 
 #include "histogram_printing.hpp"
+#include "origin.hpp"
 #include "output_file.hpp"
+#include "run_job.hpp"
 #include "stats_printing.hpp"
 #include "step.hpp"
 
@@ -24,7 +26,7 @@ void add_stats(CLI::App& app, Request& request) {
   add_option(step, "--percentiles", "P,...", *wanted, parse_list<double>,
              "Exact, by NumPy's linear rule");
   step.callback([&request, wanted] {
-    request.ending = [wanted](Job& job, const AnyArray& array) -> Request::Printer {
+    request.ending = [wanted](Job& job, const AnyArray& array, const Request&) -> Request::Printer {
       const auto summary = job.compute(stats(array));
       const auto found =
           wanted->empty() ? std::nullopt : std::optional(job.compute(percentiles(array, *wanted)));
@@ -36,28 +38,58 @@ void add_stats(CLI::App& app, Request& request) {
   });
 }
 
-void add_histogram(CLI::App& app, Request& request) {
-  struct Settings {
-    int bins = 10;
-    std::optional<std::pair<double, double>> range;
-    std::optional<std::string> plot;
+struct HistogramSettings {
+  int bins = 10;
+  std::optional<std::pair<double, double>> range;
+  std::optional<std::string> plot;
+  std::optional<std::string> weights;
+};
+
+Reduction<Bins> bins_of(const HistogramSettings& settings, const AnyArray& array,
+                        const Request& whole) {
+  const auto as_bins = [](const auto& found) {
+    const auto& [heights, edges] = found;
+    return Bins{
+        HostArray({heights.begin(), heights.end()}, dtype_of<std::decay_t<decltype(heights[0])>>),
+        edges};
   };
-  const auto settings = std::make_shared<Settings>();
+  if (!settings.weights) return histogram(array, settings.bins, settings.range).then(as_bins);
+  return weighted_histogram(array, open_companion(whole, *settings.weights), settings.bins,
+                            settings.range)
+      .then(as_bins);
+}
+
+Request::Printer end_with_histogram(const HistogramSettings& settings, Job& job,
+                                    const AnyArray& array, const Request& whole) {
+  if (settings.plot) require_destination(*settings.plot, svg_format);
+  if (whole.destination && !whole.opened_destination)
+    whole.opened_destination = open_destination(whole);
+  return [plot = settings.plot, result = job.compute(bins_of(settings, array, whole)), &whole,
+          units = array.metadata().attributes.text("units")](bool json) {
+    if (whole.destination)
+      side_runtime(whole).write(whole.with_attributes(histogram_as_array(result.get(), units)),
+                                whole.opened_destination);
+    if (json || !whole.destination)
+      std::cout << (json ? histogram_as_json : histogram_as_bars)(result.get());
+    if (plot) save(*plot, svg_format, histogram_as_svg(result.get()));
+  };
+}
+
+void add_histogram(CLI::App& app, Request& request) {
+  const auto settings = std::make_shared<HistogramSettings>();
   CLI::App& step =
       add_step(app, request, "histogram", "Count values in bins, as numpy.histogram does",
-               "scan.h5::/data --bins 40 --plot histogram.svg");
+               "scan.h5::/data --bins 40 --plot histogram.svg -o histogram.csv");
   add_option(step, "--bins", "N", settings->bins, parse_number<int>, "How many (10)");
   add_option(step, "--range", "LO,HI", settings->range, parse_pair,
              "That of the finite values by default, which takes a pass more");
+  add_option(step, "--weights", "SOURCE", settings->weights, std::identity{},
+             "Sum these instead of counting; they are broadcast");
   add_option(step, "--plot", "F.svg", settings->plot, std::identity{}, "Save a plot");
   step.callback([&request, settings] {
-    request.ending = [settings](Job& job, const AnyArray& array) -> Request::Printer {
-      if (settings->plot) require_destination(*settings->plot, svg_format);
-      return [plot = settings->plot,
-              result = job.compute(histogram(array, settings->bins, settings->range))](bool json) {
-        std::cout << (json ? histogram_as_json : histogram_as_bars)(result.get());
-        if (plot) save(*plot, svg_format, histogram_as_svg(result.get()));
-      };
+    request.ending_takes_destination = true;
+    request.ending = [settings](Job& job, const AnyArray& array, const Request& whole) {
+      return end_with_histogram(*settings, job, array, whole);
     };
   });
 }

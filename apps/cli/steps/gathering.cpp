@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <headrace/align.hpp>
 #include <headrace/project.hpp>
 #include <headrace/scan.hpp>
 #include <headrace/sort.hpp>
@@ -12,16 +13,40 @@
 namespace headrace::cli {
 namespace {
 
+/// Takes `time.month` and its like, or else the location of keys, which are read to find the
+/// largest.
+Groups groups_for(const std::string& text, const AnyArray& array, const Request& whole) {
+  static const std::map<std::string, Period> periods{{"year", Period::year},
+                                                     {"month", Period::month},
+                                                     {"day", Period::day},
+                                                     {"dayofyear", Period::day_of_year},
+                                                     {"hour", Period::hour}};
+  const std::size_t dot = text.rfind('.');
+  std::error_code unseen;
+  if (dot != std::string::npos && text.find("::") == std::string::npos &&
+      !std::filesystem::exists(text, unseen)) {
+    const std::string name = text.substr(0, dot);
+    const std::string part = text.substr(dot + 1);
+    if (periods.contains(part) || array.metadata().variable(name))
+      return calendar_groups(array, name, one_of(periods)(part));
+  }
+  AnyArray keys = open_labels(whole, text);
+  if (whole.by_position) keys = by_position(keys);
+  return {keys, side_runtime(whole).compute(group_count(keys))};
+}
+
 void add_reduce(CLI::App& app, Request& request) {
   struct Settings {
     Statistic statistic{};
     std::optional<std::vector<AxisName>> axes;
     std::optional<std::string> weights;
-    bool keepdims = false;
+    std::optional<std::string> by;
+    ProjectOptions options;
   };
   const auto settings = std::make_shared<Settings>();
-  CLI::App& step = add_step(app, request, "reduce", "Project along axes, leaving NaN out",
-                            "scan.h5::/data --op mean --axis 0 -o mean.h5");
+  CLI::App& step =
+      add_step(app, request, "reduce", "Project along axes or by groups, leaving NaN out",
+               "scan.h5::/data --op mean --axis 0 -o mean.h5");
   add_option(step, "--op", "NAME", settings->statistic,
              one_of<Statistic>({{"sum", Statistic::sum},
                                 {"mean", Statistic::mean},
@@ -30,18 +55,28 @@ void add_reduce(CLI::App& app, Request& request) {
                                 {"std", Statistic::std},
                                 {"var", Statistic::var},
                                 {"median", Statistic::median},
-                                {"count", Statistic::count}}),
-             "sum, mean, min, max, std, var, median or count")
+                                {"count", Statistic::count},
+                                {"argmin", Statistic::argmin},
+                                {"argmax", Statistic::argmax},
+                                {"percentile", Statistic::percentile}}),
+             "sum, mean, min, max, std, var, median, count, argmin, argmax or percentile")
       ->required();
-  add_option(step, "--axis", "AXIS,...", settings->axes, parse_axes, "All by default");
+  add_option(step, "--axis", "AXIS,...", settings->axes, parse_axes,
+             "By default those of --by, or else all");
+  add_option(step, "--by", "KEYS", settings->by, std::identity{},
+             "A SOURCE of integers, for a result for each; or time.year, .month, .day, .dayofyear "
+             "or .hour");
+  add_option(step, "--q", "P,...", settings->options.q, parse_list<double>,
+             "The percentiles, from 0 to 100; several make a new first axis");
   add_option(step, "--weights", "SOURCE", settings->weights, std::identity{},
              "For sum, mean, std and var; they are broadcast");
-  step.add_flag("--keepdims", settings->keepdims, "Keep the axes, with a length of 1");
+  step.add_flag("--keepdims", settings->options.keepdims, "Keep the axes, with a length of 1");
   on_parse(step, request, [settings](const AnyArray& array, const Request& whole) {
-    const auto& [statistic, axes, weights, keepdims] = *settings;
-    return project(
-        array, statistic, axes ? std::optional(axes_in(array, *axes)) : std::nullopt,
-        {weights ? std::optional(open_companion(whole, *weights)) : std::nullopt, keepdims});
+    auto [statistic, axes, weights, by, options] = *settings;
+    if (weights) options.weights = open_companion(whole, *weights);
+    if (by) options.by = groups_for(*by, array, whole);
+    return project(array, statistic, axes ? std::optional(axes_in(array, *axes)) : std::nullopt,
+                   options);
   });
 }
 

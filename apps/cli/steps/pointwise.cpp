@@ -5,9 +5,7 @@
 
 #include <headrace/calc.hpp>
 #include <headrace/flatfield.hpp>
-#include <headrace/memory.hpp>
 #include <headrace/rescale.hpp>
-#include <headrace/runtime.hpp>
 #include <headrace/toolkit/text.hpp>
 
 #include "origin.hpp"
@@ -18,7 +16,8 @@ namespace {
 
 std::string calc_vocabulary() {
   constexpr std::size_t width = 76;
-  std::string text = "Operators:\n  + - * / // % **   < <= > >= == !=   & | ^ ~\nFunctions:\n ";
+  std::string text =
+      "Operators:\n  + - * / // % **   < <= > >= == !=   & | ^ ~ << >>\nFunctions:\n ";
   for (const std::string& name : calc_functions()) {
     if (text.size() - text.rfind('\n') + name.size() > width) text += "\n ";
     text += ' ' + name;
@@ -76,16 +75,16 @@ void add_calc(CLI::App& app, Request& request) {
   });
 }
 
-std::vector<std::int64_t> image_keys_in(const AnyArray& array) {
-  constexpr std::int64_t most = 1 << 24;
-  if (array.rank() != 1 || array.shape()[0] > most) {
-    throw UsageError(fmt::format("--image-key is a list of up to {} numbers, but its shape is {}",
-                                 most, to_string(array.shape())));
-  }
-  std::vector<std::int64_t> keys(array.shape()[0]);
+std::vector<std::int64_t> image_keys_in(const Request& request, const AnyArray& array) {
+  if (array.rank() != 1)
+    throw UsageError(fmt::format("--image-key is a list of numbers, but its shape is {}",
+                                 to_string(array.shape())));
   // A frame whose key is missing is left out, as one of any unknown key is.
-  const AnyArray known = calc("where(isnan(key), -1, key)", {{"key", array}}, {DType::int64});
-  Runtime({.devices = "cpu", .threads = 1}).write(known, memory_sink(keys));
+  const HostArray known = values_of(
+      request, "--image-key", calc("where(isnan(key), -1, key)", {{"key", array}}, {DType::int64}));
+  std::vector<std::int64_t> keys(known.size());
+  for (std::int64_t i = 0; std::int64_t& key : keys)
+    key = static_cast<std::int64_t>(known.number(i++));
   return keys;
 }
 
@@ -109,7 +108,8 @@ void add_flatfield(CLI::App& app, Request& request) {
     const auto& [dark, flat, keys] = *settings;
     if (dark && flat && !keys)
       return flatfield(frames, open_companion(whole, *dark), open_companion(whole, *flat));
-    if (keys && !dark && !flat) return flatfield(frames, image_keys_in(open_labels(whole, *keys)));
+    if (keys && !dark && !flat)
+      return flatfield(frames, image_keys_in(whole, open_labels(whole, *keys)));
     throw UsageError("flatfield needs either --dark and --flat, or --image-key");
   });
 }

@@ -48,8 +48,9 @@ void add_boundary_options(CLI::App& step, BoundaryChoice& boundary) {
                                                                          {"constant", constant}}));
   };
   add_option(step, "--mode", "NAME,...", boundary.modes, parse_modes,
-             "Beyond the edges: reflect (the default), mirror, nearest, wrap or constant; "
-             "one for all axes, one for each, or lon=wrap");
+             fmt::format("Beyond the edges: reflect, mirror, nearest, wrap or constant ({}); "
+                         "one for all axes, one for each, or lon=wrap",
+                         boundary.usual == Boundary::Mode::constant ? "constant" : "reflect"));
   add_option(step, "--cval", "X", boundary.value, parse_element,
              "The value for --mode constant (0)");
 }

@@ -30,7 +30,9 @@ void add_boundary_options(CLI::App& step, BoundaryChoice& boundary);
 void add_moving_steps(CLI::App& app, Request& request);
 void add_pointwise_steps(CLI::App& app, Request& request);
 void add_filtering_steps(CLI::App& app, Request& request);
+void add_resampling_steps(CLI::App& app, Request& request);
 void add_gathering_steps(CLI::App& app, Request& request);
+void add_object_steps(CLI::App& app, Request& request);
 void add_ending_steps(CLI::App& app, Request& request);
 
 }  // namespace headrace::cli

@@ -41,6 +41,13 @@ struct Axis {
   Attributes attributes{};
 };
 
+/// One member of the structs that are the rows of a table.
+struct Column {
+  std::string name;
+  DType dtype;
+  std::int64_t offset;  ///< It counts bytes from the start of a row.
+};
+
 /// It is a plain value. The functions that change it return it, so that calls can be chained.
 struct Metadata {
   /// The conventions of the file that the array came from, which an output follows if it can.
@@ -122,6 +129,8 @@ struct Metadata {
   /// What stands for a missing value although no attribute says so, as netCDF's defaults do.
   std::optional<long double> default_fill;
   Conventions conventions;
+  /// A table has these, and one axis. They lie side by side in this order, and fill its rows.
+  std::vector<Column> columns;
 };
 
 }  // namespace headrace

@@ -7,12 +7,15 @@
 #include <fmt/format.h>
 
 #include <headrace/detail/calendar.hpp>
+#include <headrace/error.hpp>
 #include <headrace/toolkit/text.hpp>
 
 namespace headrace::detail {
 namespace {
 
 constexpr std::int64_t day_seconds = 86'400;
+constexpr std::int64_t micro = 1'000'000;
+constexpr std::int64_t missing_instant = -day_seconds * micro;
 constexpr int last_year = 9999;
 
 struct Date {
@@ -155,17 +158,40 @@ std::optional<TimeScale> TimeScale::of(const Variable& variable) {
   return scale;
 }
 
-std::optional<std::vector<std::string>> TimeScale::spelled(const HostArray& values) const {
-  constexpr std::int64_t micro = 1'000'000;
-  constexpr std::int64_t missing = -day_seconds * micro;
+std::optional<std::vector<std::int64_t>> TimeScale::instants_of(const HostArray& values) const {
   const long double end = day_number(calendar_, {last_year + 1}) * day_seconds;
   std::vector<std::int64_t> instants;
   for (std::int64_t i = 0; i < values.size(); ++i) {
     const long double instant = instant_of(values.number(i));
     const bool is_missing = std::isnan(instant) || values.number(i) == not_a_time;
     if (!is_missing && !(instant >= 0 && instant < end)) return std::nullopt;
-    instants.push_back(is_missing ? missing : std::llround(instant * micro));
+    instants.push_back(is_missing ? missing_instant : std::llround(instant * micro));
   }
+  return instants;
+}
+
+std::optional<std::vector<std::optional<DateAndHour>>> TimeScale::dates(
+    const HostArray& values) const {
+  const auto instants = instants_of(values);
+  if (!instants) return std::nullopt;
+  std::vector<std::optional<DateAndHour>> all;
+  for (const std::int64_t instant : *instants) {
+    std::optional<DateAndHour>& date = all.emplace_back();
+    if (instant == missing_instant) continue;
+    // Days that are stored as floats often fall a few microseconds short of their hour.
+    const std::int64_t second = (instant + micro / 1000) / micro;
+    const std::int64_t number = second / day_seconds;
+    const auto [year, month, day] = date_of(calendar_, number);
+    date = {year, month, day, static_cast<int>(number - day_number(calendar_, {year}) + 1),
+            static_cast<int>(second % day_seconds / 3600)};
+  }
+  return all;
+}
+
+std::optional<std::vector<std::string>> TimeScale::spelled(const HostArray& values) const {
+  const auto known = instants_of(values);
+  if (!known) return std::nullopt;
+  const std::vector<std::int64_t>& instants = *known;
   const auto all_divide_by = [&](std::int64_t period) {
     return std::ranges::all_of(instants, [&](std::int64_t each) { return each % period == 0; });
   };
@@ -173,7 +199,7 @@ std::optional<std::vector<std::string>> TimeScale::spelled(const HostArray& valu
   const bool has_fractions = !all_divide_by(micro);
   std::vector<std::string> dates;
   for (const std::int64_t instant : instants) {
-    if (instant == missing) {
+    if (instant == missing_instant) {
       dates.emplace_back("NaT");
       continue;
     }
@@ -188,3 +214,15 @@ std::optional<std::vector<std::string>> TimeScale::spelled(const HostArray& valu
 }
 
 }  // namespace headrace::detail
+
+std::vector<std::optional<headrace::DateAndHour>> headrace::dates_of(const Variable& variable) {
+  const auto scale = detail::TimeScale::of(variable);
+  if (!scale) {
+    throw UsageError(fmt::format(
+        "{} holds no dates; it needs units such as 'days since 1970-01-01', and a calendar of CF's",
+        variable.name));
+  }
+  const Variable centres = centres_of(unpacked(variable));
+  if (const auto dates = scale->dates(centres.read(Box::whole(centres.shape())))) return *dates;
+  throw UsageError(fmt::format("{} has dates outside the years 0 to 9999", variable.name));
+}

@@ -206,7 +206,10 @@ Metadata& Metadata::reshape(const Shape& shape) {
 }
 
 Metadata& Metadata::compute(Meaning meaning) {
-  if (meaning != Meaning::identical) default_fill.reset();
+  if (meaning != Meaning::identical) {
+    default_fill.reset();
+    columns.clear();
+  }
   detail::follow_values(attributes, meaning);
   return prune();
 }

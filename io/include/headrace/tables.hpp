@@ -13,9 +13,9 @@
 
 namespace headrace {
 
-/// Writes an array of up to two axes as CSV, with a header row and its coordinates. The array is
-/// held in memory until it is complete. Text that a spreadsheet would take for a formula gets a
-/// leading apostrophe.
+/// Writes a table, or an array of up to two axes, as CSV, with a header row and its coordinates.
+/// The array is held in memory until it is complete. Text that a spreadsheet would take for a
+/// formula gets a leading apostrophe.
 /// @throws IoError at once if it cannot be written or is taken, UsageError for options of HDF5.
 std::shared_ptr<Sink> csv_sink(const std::filesystem::path& file, const SinkOptions& options = {});
 
@@ -24,6 +24,9 @@ using TakeResult = std::function<void(const HostArray& values, const Metadata& m
 /// Gathers an array in memory, and hands it to `take` when the job commits. In a cluster every rank
 /// gets all of it.
 std::shared_ptr<Sink> collecting_sink(std::string name, TakeResult take);
+
+/// Returns one column of a table's rows.
+HostArray values_in(const HostArray& table, const Column& column);
 
 /// Lays an array out in columns with its coordinates, one table for each plane of its last two
 /// axes.

@@ -24,12 +24,15 @@ class FlatSink final : public Sink {
         write_frame_(write_frame),
         trailer_bytes_(trailer_bytes) {}
 
-  void describe(const Metadata& metadata) override { axes_ = metadata.axes; }
+  void describe(const Metadata& metadata) override {
+    axes_ = metadata.axes;
+    if (format_ == "npy") columns_ = metadata.columns;
+  }
 
   void begin(const Delivery& delivery) override {
     if (delivery.dtype == DType::bfloat16) throw UsageError(lacks_bfloat16);
     delivery_ = delivery;
-    delivery_.dtype = io::type_in_file(delivery.dtype);
+    if (columns_.empty()) delivery_.dtype = io::type_in_file(delivery.dtype);
     grown_ = is_open_ended(delivery.shape);
     if (grown_) std::tie(delivery_.shape[0], delivery_.irreplaceable) = std::pair(0, true);
     reached_ = 0;
@@ -91,6 +94,7 @@ class FlatSink final : public Sink {
  private:
   std::int64_t write_frame() {
     Metadata metadata(delivery_.shape);
+    metadata.columns = columns_;
     for (int axis = grown_ ? 1 : 0; axis < metadata.rank() && std::ssize(axes_) == metadata.rank();
          ++axis)
       metadata.axes[axis] = axes_[axis];
@@ -116,6 +120,7 @@ class FlatSink final : public Sink {
   WriteFrame write_frame_;
   TrailerBytes trailer_bytes_;
   std::vector<Axis> axes_;
+  std::vector<Column> columns_;
   Delivery delivery_{};
   bool grown_ = false;
   std::int64_t reached_ = 0;

@@ -60,6 +60,15 @@ DType dtype_in(std::string_view type) {
   throw IoError(fmt::format("its type is {}, and only numbers can be read", kind_of(type)));
 }
 
+std::string description_of(DType dtype, const std::vector<Column>& columns = {}) {
+  if (columns.empty())
+    return fmt::format("'{}{}'", size_of(dtype) == 1 ? '|' : '<', detail::short_name(dtype));
+  std::string fields;
+  for (const Column& column : columns)
+    fields += fmt::format("({:?}, {}), ", column.name, description_of(column.dtype));
+  return '[' + fields + ']';
+}
+
 struct Contents {
   RawFormat format;
   bool column_major;
@@ -94,11 +103,12 @@ Contents contents_of(const detail::Descriptor& file) try {
 
 }  // namespace
 
-std::int64_t write_npy_header(const detail::Descriptor& file, const Shape& shape, DType dtype,
+std::int64_t write_npy_header(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
                               bool grown) {
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(dtype) == 1 ? '|' : '<', detail::short_name(dtype),
-                                   fmt::join(shape, ", "), shape.rank() == 1 ? "," : "");
+  const Shape shape = metadata.shape();
+  std::string header = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}",
+                                   description_of(dtype, metadata.columns), fmt::join(shape, ", "),
+                                   shape.rank() == 1 ? "," : "");
   // Elements that start on a page share none between the pieces of two threads.
   const std::int64_t offset = grown || size_of(shape, dtype) >= MiB
                                   ? detail::page_bytes
@@ -142,11 +152,7 @@ std::shared_ptr<Source> npy_source(const std::filesystem::path& file, std::strin
 }
 
 std::shared_ptr<Sink> npy_sink(const std::filesystem::path& file, const SinkOptions& options) {
-  return flat::flat_sink(
-      file, options, "npy",
-      [](const detail::Descriptor& draft, const Metadata& metadata, DType dtype, bool grown) {
-        return flat::write_npy_header(draft, metadata.shape(), dtype, grown);
-      });
+  return flat::flat_sink(file, options, "npy", flat::write_npy_header);
 }
 
 }  // namespace headrace

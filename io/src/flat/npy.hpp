@@ -4,6 +4,7 @@
 
 #include <headrace/detail/file/descriptor.hpp>
 #include <headrace/hdf5.hpp>
+#include <headrace/metadata.hpp>
 
 #include "chunked/stored_source.hpp"
 
@@ -17,7 +18,7 @@ io::StoredSourcePtr open_npy(const std::filesystem::path& file, std::string_view
 DatasetInfo describe_npy(const std::filesystem::path& file);
 
 /// Writes all of a new file but its elements, as a `WriteFrame` does.
-std::int64_t write_npy_header(const detail::Descriptor& file, const Shape& shape, DType dtype,
+std::int64_t write_npy_header(const detail::Descriptor& file, const Metadata& metadata, DType dtype,
                               bool grown);
 
 }  // namespace headrace::flat

@@ -18,7 +18,7 @@ void save_frames(const detail::FrameRing& ring, const Box& frames,
   io::AtomicFile atomic_file(io::writable_place(path));
   const detail::Descriptor& file = atomic_file.file();
   fchmod(file.number(), S_IRUSR | S_IWUSR);
-  std::int64_t offset = write_npy_header(file, frames.shape, ring.dtype(), false);
+  std::int64_t offset = write_npy_header(file, Metadata(frames.shape), ring.dtype(), false);
   io::reserve_up_to(file, offset + size_of(frames.shape, ring.dtype()));
   for (const ConstBlock& block : ring.blocks_of(frames)) {
     file.write(offset, {block.data, block.data + block.bytes()});

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <headrace/error.hpp>
+#include <headrace/toolkit/text.hpp>
 
 #include "flat/flat_source.hpp"
 #include "hdf5/file.hpp"
@@ -74,7 +75,7 @@ std::vector<std::string> datasets_in(const std::string& file, const std::string&
   if (dataset.empty())
     return &io::format_of_input(file) == &io::hdf5_format() ? hdf5::frames_of_master(file)
                                                             : std::vector<std::string>();
-  if (!series::has_wildcards(dataset) || has_dataset(file, dataset)) return {};
+  if (!toolkit::has_wildcards(dataset) || has_dataset(file, dataset)) return {};
   const io::Format& format = io::format_of_input(file);
   if (!format.has_datasets()) return {};
   std::vector<std::string> names = series::matches_of(
@@ -108,7 +109,7 @@ class PartList {
   }
 
   void add(const Wanted& wanted) {
-    if (is_present(wanted.file) || !series::has_wildcards(wanted.file))
+    if (is_present(wanted.file) || !toolkit::has_wildcards(wanted.file))
       return add_file(wanted.file, wanted.dataset);
     const std::vector<std::string> files = series::matches_of(wanted.file, series::files_in);
     if (files.empty()) throw IoError("no file matches " + wanted.file);

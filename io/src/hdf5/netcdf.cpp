@@ -116,6 +116,8 @@ void require_fit_for(DataModel model, const std::string& dataset, DType dtype,
         fmt::format("netCDF has no {}; convert it with --dtype float32, or write to an .h5 file",
                     to_string(dtype)));
   }
+  if (is_struct(dtype))
+    throw UsageError("netCDF's readers take no table; write to an .h5 or .csv file");
   if (!is_number(dtype))
     throw UsageError(fmt::format("netCDF has no {}; write to an .h5 file", to_string(dtype)));
   using enum Compression::Method;

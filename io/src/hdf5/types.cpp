@@ -204,4 +204,13 @@ Handle type_for(DType dtype) {
   return copy_of(H5T_IEEE_F64LE);
 }
 
+Handle type_for(DType dtype, const std::vector<Column>& columns) {
+  if (columns.empty()) return type_for(dtype);
+  Handle row(H5Tcreate(H5T_COMPOUND, size_of(dtype)), "make a type");
+  for (const Column& column : columns)
+    check(H5Tinsert(row, column.name.c_str(), column.offset, type_for(column.dtype)),
+          "make a type");
+  return row;
+}
+
 }  // namespace headrace::hdf5

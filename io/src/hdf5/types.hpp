@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <headrace/dtype.hpp>
+#include <headrace/metadata.hpp>
 
 #include "library.hpp"
 
@@ -41,5 +41,8 @@ std::string kind_of(hid_t stored);
 
 /// The type that h5py writes for a dtype.
 Handle type_for(DType dtype);
+
+/// The same, or for the rows of a table a compound type.
+Handle type_for(DType dtype, const std::vector<Column>& columns);
 
 }  // namespace headrace::hdf5

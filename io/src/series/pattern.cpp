@@ -8,15 +8,11 @@
 #include <fnmatch.h>
 
 #include <headrace/error.hpp>
+#include <headrace/toolkit/text.hpp>
 
 #include "stray_files.hpp"
 
 namespace headrace::series {
-
-bool has_wildcards(std::string_view name) {
-  return name.find_first_of("*?") != std::string_view::npos ||
-         name.find(']', name.find('[')) != std::string_view::npos;
-}
 
 std::vector<std::string> files_in(const std::string& folder) {
   std::vector<std::string> names;
@@ -37,7 +33,7 @@ std::vector<std::string> matches_of(const std::string& pattern, const ListNames&
     const std::string part = step;
     if (part.empty()) continue;
     for (const std::filesystem::path folder : std::exchange(paths, {})) {
-      const bool is_plain = !has_wildcards(part);
+      const bool is_plain = !toolkit::has_wildcards(part);
       const std::vector<std::string> names =
           is_plain && !has_matched ? std::vector{part} : list(folder);
       if (std::ranges::count(names, part) > 0) {
@@ -55,7 +51,7 @@ std::vector<std::string> matches_of(const std::string& pattern, const ListNames&
         throw UsageError(
             fmt::format("{} matches more names than the limit of {}", pattern, max_parts));
     }
-    has_matched = has_matched || has_wildcards(part);
+    has_matched = has_matched || toolkit::has_wildcards(part);
   }
   return paths;
 }

@@ -9,8 +9,6 @@ namespace headrace::series {
 
 inline constexpr std::size_t max_parts = 1 << 20;
 
-bool has_wildcards(std::string_view name);
-
 /// Returns the names in a folder or a group, or none if the path leads to something else.
 using ListNames = std::function<std::vector<std::string>(const std::string& path)>;
 

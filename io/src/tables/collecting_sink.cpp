@@ -8,7 +8,8 @@ namespace headrace {
 namespace tables {
 
 Layout CollectingSink::layout(const Shape& shape, DType dtype) const {
-  if (!is_number(dtype)) detail::throw_not_a_number(dtype);
+  const bool is_table = metadata_ && !metadata_->columns.empty();
+  if (!is_number(dtype) && !is_table) detail::throw_not_a_number(dtype);
   // The result is copied once more when it is handed over.
   return {.in_memory = true, .host_bytes = is_open_ended(shape) ? 0 : 2 * size_of(shape, dtype)};
 }

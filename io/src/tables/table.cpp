@@ -30,6 +30,9 @@ Row cells_of(const Variable& variable) {
 }
 
 Row value_headings(const Metadata& metadata) {
+  Row names;
+  for (const Column& column : metadata.columns) names.push_back({column.name, true});
+  if (!names.empty()) return names;
   if (metadata.rank() < 2) return {{metadata.name.empty() ? "value" : metadata.name, true}};
   if (const Variable* coordinate = metadata.coordinate(1)) return cells_of(centres_of(*coordinate));
   Row indices;
@@ -42,7 +45,8 @@ std::string in_columns(const HostArray& values, std::int64_t first, const Metada
   for_each_row(values, first, metadata, [&](const Row& row) { rows.push_back(row); });
   std::vector<std::size_t> widths(rows[0].size());
   // A header of indices alone would pass for a row of values.
-  if (coordinates_along_rows(metadata).empty() && metadata.coordinate(1) == nullptr)
+  if (coordinates_along_rows(metadata).empty() && metadata.coordinate(1) == nullptr &&
+      metadata.columns.empty())
     rows.erase(rows.begin());
   for (Row& row : rows) {
     for (std::size_t i = 0; i < widths.size(); ++i) {
@@ -95,17 +99,31 @@ void for_each_row(const HostArray& values, std::int64_t first, const Metadata& m
   header.insert(header.end(), headings.begin(), headings.end());
   take(header);
 
+  std::vector<HostArray> members;
+  members.reserve(metadata.columns.size());
+  for (const Column& column : metadata.columns) members.push_back(values_in(values, column));
+
   const std::int64_t count = metadata.rank() == 0 ? 1 : metadata.axes[0].length;
   Row row;
   for (std::int64_t i = 0; i < count; ++i) {
     row.clear();
     for (const Row& column : columns) row.push_back(column[i]);
-    for (std::size_t j = 0; j < headings.size(); ++j) row.push_back({values.spelled(first++)});
+    for (std::size_t j = 0; j < headings.size(); ++j)
+      row.push_back({members.empty() ? values.spelled(first++) : members[j].spelled(i)});
     take(row);
   }
 }
 
 }  // namespace tables
+
+HostArray values_in(const HostArray& table, const Column& column) {
+  HostArray values(table.shape(), column.dtype);
+  const std::int64_t pitch = size_of(table.dtype().value_or(DType{}));
+  const std::int64_t width = size_of(column.dtype);
+  for (std::int64_t i = 0; i < table.size(); ++i)
+    std::copy_n(&table.bytes()[i * pitch + column.offset], width, &values.bytes()[i * width]);
+  return values;
+}
 
 std::string to_text(const HostArray& values, const Metadata& metadata) {
   return tables::in_planes(values, 0, metadata, {});

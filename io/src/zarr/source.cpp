@@ -80,14 +80,8 @@ std::pair<fs::path, Node> find_array(const fs::path& store, const fs::path& with
   std::vector<std::string> names = data_below(folder);
   if (names.size() == 1) return find_array(store, within / names[0]);
   if (names.empty()) throw IoError("it holds no Zarr array");
-  constexpr std::size_t shown = 20;
-  const std::size_t count = names.size();
-  if (count > shown) {
-    names.resize(shown);
-    names.emplace_back("...");
-  }
-  throw IoError(fmt::format("it holds {} arrays; choose one, as in {}::{}, from {}", count,
-                            store.string(), (within / names[0]).string(), fmt::join(names, ", ")));
+  throw IoError(fmt::format("it holds {} arrays; choose one, as in {}::{}, from {}", names.size(),
+                            store.string(), (within / names[0]).string(), toolkit::listed(names)));
 }
 
 /// Calls `body(path)` for each file of an array that is no document.

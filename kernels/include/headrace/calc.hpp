@@ -35,7 +35,9 @@ struct CalcOptions {
 /// unless `where` passes over it. Other arithmetic is in float32 if that holds every array in the
 /// expression exactly, and otherwise in float64. Comparisons give bool, and are exact between
 /// integers. `& | ^ ~` are logical on bool and bitwise on integers. `where`, `minimum`, `maximum`
-/// and `clip` keep integers as they are.
+/// and `clip` keep integers as they are, and `<<` loses the bits that leave their type. A type's
+/// name converts as `astype` does. Complex arrays and literals such as `2j` take arithmetic, `abs`,
+/// `exp`, `log`, `sqrt`, `real`, `imag`, `conj` and `angle`.
 /// @throws ExpressionError, UsageError for a name that is taken or shapes that do not broadcast.
 AnyArray calc(std::string_view expression, const std::map<std::string, AnyArray>& arrays,
               const CalcOptions& options = {});

@@ -14,6 +14,8 @@ struct GaussianOptions {
   PerAxis<std::int64_t> order{};
   /// Whether a window's other values stand in for its NaN, so that gaps close instead of growing.
   bool skip_nan{false};
+  /// Where the filter ends along each axis, in elements. It overrides `truncate`, unless negative.
+  PerAxis<std::int64_t> radius{-1};
 };
 
 /// `scipy.ndimage.gaussian_filter`, in float32 if that holds the input exactly and else in float64.

@@ -21,4 +21,16 @@ Reduction<Histogram> histogram(
     const AnyArray& array, int bins,
     const std::optional<std::pair<double, double>>& range = std::nullopt);
 
+struct WeightedHistogram {
+  std::vector<double> sums;
+  std::vector<double> edges;
+};
+
+/// The same with the sum of the weights in each bin. They are broadcast to the array, and one that
+/// is NaN is left out. One plan always gives the same bits.
+/// @throws UsageError too if the weights do not suit the array.
+Reduction<WeightedHistogram> weighted_histogram(
+    const AnyArray& array, const AnyArray& weights, int bins,
+    const std::optional<std::pair<double, double>>& range = std::nullopt);
+
 }  // namespace headrace

@@ -12,6 +12,7 @@ List<std::int64_t> argwhere(const AnyArray& array);
 
 /// `values[mask]`: the elements of any type where a mask is not zero, in row-major order. The two
 /// are broadcast together. To list more of each place, `map` it to a struct first.
+/// To `Passes::consume`, a row is the element's offset in the array, and then its bytes.
 /// @throws UsageError if they do not broadcast, or the mask holds no real numbers.
 AnyList select(const AnyArray& values, const AnyArray& mask);
 

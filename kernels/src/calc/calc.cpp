@@ -6,7 +6,6 @@
 #include <optional>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <headrace/align.hpp>
 #include <headrace/calc.hpp>
@@ -16,13 +15,12 @@
 
 #include "bounds.hpp"
 #include "code.hpp"
-#include "expression.hpp"
+#include "conversions.hpp"
+#include "rewriting.hpp"
 
 namespace headrace {
 namespace kernels {
 namespace {
-
-using Arrays = std::map<std::string, AnyArray>;
 
 /// What the exact machine computes with.
 constexpr Interval exact_range{1 - 0x1p64L, 0x1p64L - 1};
@@ -146,13 +144,10 @@ class Compiler {
  public:
   Compiler(std::string_view text, const Arrays& arrays) : text_(text), arrays_(arrays) {}
 
-  AnyArray compile(const CalcOptions& options) {
-    const Term root = parse_expression(text_);
+  /// @param shape is by default the one to which the term's own arrays broadcast.
+  AnyArray compile(const Term& root, const CalcOptions& options,
+                   const std::optional<Shape>& shape = std::nullopt) {
     widen_for(root);
-    std::vector<AnyArray> all;
-    for (const auto& [name, array] : arrays_) all.push_back(array);
-    const Shape shape = broadcast_shape(all);
-
     Value value = value_of(root);
     if (const auto wanted = options.dtype ? options.dtype : options.wide_enough_for) {
       if (is_too_narrow(value, *wanted)) {
@@ -173,16 +168,8 @@ class Compiler {
 
   void widen_for(const Term& term) {
     for (const Term& argument : term.arguments) widen_for(argument);
-    if (term.operation != Operation::load) return;
-    const auto array = arrays_.find(term.name);
-    if (array == arrays_.end()) {
-      std::vector<std::string> names;
-      for (const auto& known : arrays_) names.push_back(known.first);
-      throw_at(text_, term.position,
-               fmt::format("there is no array {0}; there is {1}, and --with {0}=SOURCE adds one",
-                           term.name, fmt::join(names, ", ")));
-    }
-    if (real_for(array->second.dtype()) == DType::float64) real_ = DType::float64;
+    if (term.operation == Operation::load)
+      real_ = std::max(real_, real_for(arrays_.at(term.name).dtype()));
   }
 
   [[nodiscard]] bool is_too_narrow(const Value& result, DType wanted) const {
@@ -196,7 +183,7 @@ class Compiler {
   /// The whole expression on the exact machine, if an integer type is wanted that needs that.
   [[nodiscard]] std::optional<AnyArray> exact_result(const Value& result, DType wanted,
                                                      const CalcOptions& options,
-                                                     const Shape& shape) const {
+                                                     const std::optional<Shape>& shape) const {
     if (!kernels::is_integer(wanted) || !(result.exact || result.is_literal())) return std::nullopt;
     std::optional<ExactForm> exact = exact_form_of(result);
     if (!exact || !(exact->rounds || result.has_64_bits())) return std::nullopt;
@@ -212,7 +199,7 @@ class Compiler {
     if (operation == Operation::constant) return literal(term.value, term.whole);
     Values arguments = arguments_of(term);
 
-    if (is_among(operation, Operation::bitwise_and, Operation::bitwise_xor))
+    if (is_among(operation, Operation::bitwise_and, Operation::right_shift))
       return bitwise(term, arguments);
     const bool gives_bool =
         compares(operation) || is_among(operation, Operation::isnan, Operation::isfinite);
@@ -355,6 +342,7 @@ class Compiler {
                "> 0) & (x < 1), and ** for a power; integers with missing values are floats unless "
                "--no-decode is given");
     }
+    if (term.operation > Operation::bitwise_xor) return shifted(term, arguments);
     const std::optional<DType> first = arguments[0].dtype;
     if (std::ranges::all_of(arguments,
                             [](const Value& value) { return value.dtype == DType::boolean; })) {
@@ -370,6 +358,25 @@ class Compiler {
     const auto common = common_integer(arguments);
     if (!common) throw_at(text_, term.position, "no integer type holds both sides of this");
     return on_integers(term, arguments, *common, *common);
+  }
+
+  /// As in NumPy, the bits that leave the type are lost, and a literal takes the other side's type.
+  Value shifted(const Term& term, const Values& arguments) {
+    const Value& count = arguments[1];
+    if (count.is_literal() && !(count.number() >= 0 && count.number() <= 64))
+      throw_at(text_, term.position, "a shift is by 0 to 64 bits");
+    if (std::ranges::all_of(arguments, &Value::is_literal)) {
+      const auto bits = static_cast<int>(count.number());
+      return literal(std::floor(std::ldexp(arguments[0].number(),
+                                           term.operation == Operation::left_shift ? bits : -bits)),
+                     true);
+    }
+    const auto common = common_integer(arguments);
+    if (!common) throw_at(text_, term.position, "no integer type holds both sides of this");
+    const DType dtype = std::max(*common, DType::int8);
+    const Value wide =
+        on_integers(term, arguments, dtype, dtype == DType::uint64 ? dtype : DType::int64);
+    return loaded(as_type(wide.code.program.operands[0], dtype));
   }
 
   Value on_integers(const Term& term, Values arguments, DType common, DType result) {
@@ -411,18 +418,42 @@ class Compiler {
   std::vector<Guard> guards_;
 };
 
+AnyArray evaluate(std::string_view text, Arrays arrays, const Shape& shape,
+                  const CalcOptions& options) {
+  Rewriter rewriter(text, arrays, [&](const Term& term, const CalcOptions& own) {
+    return Compiler(text, arrays).compile(term, own);
+  });
+  const Parts parts = rewriter.rewritten(parse_expression(text));
+  if (!parts.im) {
+    const AnyArray result = Compiler(text, arrays).compile(parts.re, options, shape);
+    return cast(result, options.dtype.value_or(result.dtype()), {options.saturate});
+  }
+  if (options.dtype) {
+    throw UsageError(
+        fmt::format("calc: the result is complex, and not {}; take its real(), imag() or abs(), or "
+                    "convert it with complex64() or complex128()",
+                    to_string(*options.dtype)));
+  }
+  const DType real = rewriter.is_wide(parts) ? DType::float64 : DType::float32;
+  const auto part = [&](const Term& term) {
+    return cast(Compiler(text, arrays).compile(term, {.wide_enough_for = real}, shape), real);
+  };
+  return complex_of(part(parts.re), part(*parts.im));
+}
+
 }  // namespace
 }  // namespace kernels
 
 AnyArray calc(std::string_view expression, const std::map<std::string, AnyArray>& arrays,
               const CalcOptions& options) {
-  for (const auto& [name, array] : arrays) toolkit::require_numbers("calc", array);
+  for (const auto& [name, array] : arrays) {
+    if (!is_complex(array.dtype())) toolkit::require_numbers("calc", array);
+  }
   for (const auto& [name, array] : arrays) {
     if (!kernels::is_reserved(name)) continue;
-    throw UsageError(
-        fmt::format("calc: '{}' cannot name an array; use letters, digits and _, and no function's "
-                    "or constant's name",
-                    name));
+    throw UsageError(fmt::format(
+        "calc: '{}' cannot name an array; use letters, digits and _, and no constant's name",
+        name));
   }
   // The result takes after `x`, if there is one.
   std::vector<std::string> names;
@@ -435,9 +466,8 @@ AnyArray calc(std::string_view expression, const std::map<std::string, AnyArray>
 
   kernels::Arrays operands;
   for (std::size_t i = 0; i < names.size(); ++i) operands.emplace(names[i], inputs[i]);
-  const AnyArray result = kernels::Compiler(expression, operands).compile(options);
   return with_broadcast_metadata(
-      cast(result, options.dtype.value_or(result.dtype()), {options.saturate}), inputs);
+      kernels::evaluate(expression, std::move(operands), broadcast_shape(inputs), options), inputs);
 }
 
 }  // namespace headrace

@@ -25,12 +25,23 @@ constexpr const char* decimal_advice = "write a decimal with a point, as in 0.5"
 struct Function {
   Operation operation;
   std::size_t arity;
+  DType dtype{};
 };
 
-const std::map<std::string_view, Function>& functions() {
+using Functions = std::map<std::string, Function, std::less<>>;
+
+Functions with_conversions(Functions table) {
+  for (int number = 0; number <= static_cast<int>(DType::complex128); ++number) {
+    const auto dtype = static_cast<DType>(number);
+    table.emplace(to_string(dtype), Function{Operation::convert, 1, dtype});
+  }
+  return table;
+}
+
+const Functions& functions() {
 #define HEADRACE_ONE(name, spelling, value) {spelling, {Operation::name, 1}},
 #define HEADRACE_TWO(name, spelling, value) {spelling, {Operation::name, 2}},
-  static const std::map<std::string_view, Function> table{
+  static const Functions table = with_conversions({
       {"where", {Operation::where, 3}},
       {"clip", {Operation::minimum, 3}},
       {"deg2rad", {Operation::multiply, 1}},
@@ -38,6 +49,11 @@ const std::map<std::string_view, Function>& functions() {
       {"absolute", {Operation::abs, 1}},
       {"round", {Operation::rint, 1}},
       {"power", {Operation::power, 2}},
+      {"real", {Operation::real, 1}},
+      {"imag", {Operation::imag, 1}},
+      {"conj", {Operation::conj, 1}},
+      {"conjugate", {Operation::conj, 1}},
+      {"angle", {Operation::angle, 1}},
       // clang-format off
       HEADRACE_COMPARISONS(HEADRACE_TWO)
       HEADRACE_BITWISE(HEADRACE_TWO)
@@ -45,7 +61,7 @@ const std::map<std::string_view, Function>& functions() {
       HEADRACE_TESTS(HEADRACE_ONE)
       HEADRACE_REAL_UNARY(HEADRACE_ONE)
       // clang-format on
-  };
+  });
 #undef HEADRACE_ONE
 #undef HEADRACE_TWO
   return table;
@@ -67,13 +83,15 @@ std::string advice_for(std::string_view typed) {
   std::string name = toolkit::lower_case(typed);
   if (name.starts_with("nan") && name != "nan_to_num") name.erase(0, 3);
   static const std::map<std::string_view, std::string_view> others{
-      {"acos", "arccos(x)"},    {"asin", "arcsin(x)"},
-      {"atan", "arctan(x)"},    {"atan2", "arctan2(y, x)"},
-      {"fabs", "abs(x)"},       {"if", "where(test, a, b)"},
-      {"lg", "log10(x)"},       {"ln", "log(x)"},
-      {"mod", "a % b"},         {"nan_to_num", "where(isnan(x), 0, x)"},
-      {"pow", "a ** b"},        {"radians", "deg2rad(x)"},
-      {"degrees", "rad2deg(x)"}};
+      {"acos", "arccos(x)"},     {"asin", "arcsin(x)"},
+      {"atan", "arctan(x)"},     {"atan2", "arctan2(y, x)"},
+      {"fabs", "abs(x)"},        {"if", "where(test, a, b)"},
+      {"lg", "log10(x)"},        {"ln", "log(x)"},
+      {"mod", "a % b"},          {"nan_to_num", "where(isnan(x), 0, x)"},
+      {"pow", "a ** b"},         {"radians", "deg2rad(x)"},
+      {"degrees", "rad2deg(x)"}, {"int", "int64(x)"},
+      {"float", "float64(x)"},   {"double", "float64(x)"},
+      {"arg", "angle(x)"}};
   if (const auto other = others.find(name); other != others.end())
     return fmt::format("; write {}", other->second);
   if (name == "min" || name == "max") {
@@ -117,8 +135,8 @@ class Parser {
   }
 
   Term binary(std::size_t level) {
-    static const std::array<std::vector<std::string_view>, 5> levels{
-        {{"|"}, {"^"}, {"&"}, {"+", "-"}, {"*", "//", "/", "%"}}};
+    static const std::array<std::vector<std::string_view>, 6> levels{
+        {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*", "//", "/", "%"}}};
     if (level == levels.size()) return unary();
     Term term = binary(level + 1);
     while (const auto sign = take(levels.at(level)))
@@ -162,8 +180,6 @@ class Parser {
     if (take("(")) return call(name, position);
     if (const auto value = constant_named(name))
       return {.operation = Operation::constant, .position = position, .value = *value};
-    if (functions().contains(name))
-      fail(fmt::format("{} is a function, and needs its arguments in brackets", name));
     return {.operation = Operation::load, .position = position, .name = std::string(name)};
   }
 
@@ -172,8 +188,9 @@ class Parser {
     if (known == functions().end()) {
       throw_at(text_, position, fmt::format("there is no function {}{}", name, advice_for(name)));
     }
-    const auto [operation, arity] = known->second;
+    const auto [operation, arity, dtype] = known->second;
     Term term{operation, position, {comparison()}};
+    term.dtype = dtype;
     bool has_decimal_comma = false;
     while (take(",")) {
       has_decimal_comma = has_decimal_comma || is_decimal_comma(at_ - 1);
@@ -214,12 +231,16 @@ class Parser {
     at_ += (term.whole ? as_whole.ptr : as_real.ptr) - begin;
     // An integer past 64 bits is rounded, but must not turn exact arithmetic into that of floats.
     term.whole = term.whole || (!hexadecimal && as_whole.ptr == as_real.ptr);
+    if (text_.substr(at_).starts_with('j')) {
+      ++at_;
+      std::tie(term.imaginary, term.whole) = std::pair(true, false);
+    }
     return term;
   }
 
   template <class Right>
   Term joined(std::string_view sign, Term left, const Right& right) {
-    Term term{functions().at(sign).operation, at_ - sign.size()};
+    Term term{functions().at(std::string(sign)).operation, at_ - sign.size()};
     if (++operators_ > max_operators)
       fail(fmt::format("it has more than {} operators", max_operators));
     term.arguments.push_back(std::move(left));
@@ -257,7 +278,8 @@ class Parser {
     if (rest.starts_with('=')) return "write == to compare";
     if (rest.starts_with('[')) return "slice the source instead, as in 'scan.h5[0]'";
     if (rest.starts_with('.') && is_in_names(before))
-      return "arrays have no methods here; for a sum or a mean, use the step 'reduce'";
+      return "arrays have no methods here; write float32(x) or real(x), and for a sum or a mean, "
+             "use the step 'reduce'";
     return "this cannot stand here";
   }
 
@@ -296,8 +318,10 @@ Term parse_expression(std::string_view text) { return Parser(text).all(); }
 
 bool is_reserved(std::string_view name) {
   return name.empty() || is_digit(name[0]) || !std::ranges::all_of(name, is_in_names) ||
-         constant_named(name) || functions().contains(name);
+         constant_named(name);
 }
+
+bool is_function(std::string_view name) { return functions().contains(name); }
 
 std::string_view spelling_of(Operation operation) {
 #define HEADRACE_CASE(name, spelling, value) \

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <headrace/dtype.hpp>
+
 #include "operations.hpp"
 
 namespace headrace::kernels {
@@ -18,14 +20,19 @@ struct Term {
   long double value = 0;
   bool whole = false;    ///< Whether a constant was written as an integer.
   bool inverts = false;  ///< Whether it is `~`, which is `^` with a mask that depends on the type.
+  bool imaginary = false;  ///< Whether a constant was written as in `2j`.
+  DType dtype{};           ///< It is what a conversion gives.
 };
 
 /// Parses with Python's precedence. Nothing in the text is ever run.
 /// @throws ExpressionError
 Term parse_expression(std::string_view text);
 
-/// Whether a name is one of a function or a constant, or no name at all.
+/// Whether a name is a constant's, or no name at all. A function is told from an array of the same
+/// name by its brackets.
 bool is_reserved(std::string_view name);
+
+bool is_function(std::string_view name);
 
 /// The sign or the name with which an arithmetic operation is written.
 std::string_view spelling_of(Operation operation);

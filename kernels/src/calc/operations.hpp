@@ -18,10 +18,12 @@ namespace headrace::kernels {
   X(equal, "==", a == b)         \
   X(not_equal, "!=", a != b)
 
-#define HEADRACE_BITWISE(X) \
-  X(bitwise_and, "&", a& b) \
-  X(bitwise_or, "|", a | b) \
-  X(bitwise_xor, "^", a ^ b)
+#define HEADRACE_BITWISE(X)               \
+  X(bitwise_and, "&", a& b)               \
+  X(bitwise_or, "|", a | b)               \
+  X(bitwise_xor, "^", a ^ b)              \
+  X(left_shift, "<<", shifted_left(a, b)) \
+  X(right_shift, ">>", shifted_right(a, b))
 
 #define HEADRACE_REAL_BINARY(X)                         \
   X(add, "+", a + b)                                    \
@@ -80,9 +82,26 @@ enum class Operation : std::uint8_t {
   HEADRACE_TESTS(HEADRACE_NAME)
   HEADRACE_REAL_UNARY(HEADRACE_NAME)
   // clang-format on
+  // No machine has these. An expression is rewritten without them.
+  convert,
+  real,
+  imag,
+  conj,
+  angle,
 };
 
 #undef HEADRACE_NAME
+
+/// As in NumPy, a count that is negative or past the width shifts all bits out.
+template <class Integer>
+HEADRACE_HD std::uint64_t shifted_left(Integer a, Integer b) {
+  return static_cast<std::uint64_t>(b) < 64 ? static_cast<std::uint64_t>(a) << b : 0;
+}
+
+template <class Integer>
+HEADRACE_HD Integer shifted_right(Integer a, Integer b) {
+  return static_cast<std::uint64_t>(b) < 64 ? a >> b : a >> 63 >> 1;
+}
 
 /// It has the divisor's sign, as in Python.
 template <class Real>

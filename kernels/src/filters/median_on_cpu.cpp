@@ -49,10 +49,24 @@ void leave_nan_out(std::vector<Row<Key>>& wires, Key first_key) {
   }
 }
 
+/// The wires are sorted, with NaN last.
+template <class Key>
+Row<Key> among_numbers(const std::vector<Row<Key>>& wires, const Rank& rank) {
+  Row<Key> found = wires[rank.lower];
+  for (std::int64_t i = 0; i < Row<Key>::lanes; ++i) {
+    int numbers = rank.taps;
+    while (numbers > 0 && wires[numbers - 1].keys[i] == Keys<Key>::highest) --numbers;
+    if (numbers < rank.taps) found.keys[i] = wires[rank.among(numbers)].keys[i];
+  }
+  return found;
+}
+
 struct Share {
   const ConstBlock& in;
   const Block& out;
   const Shape& window;
+  Rank rank;
+  std::span<const std::int64_t> offsets;
   const std::vector<Comparator>& comparators;
   std::int64_t first;
   std::int64_t end;
@@ -60,7 +74,7 @@ struct Share {
 
 /// Gives each wire a tap of the windows from number `first` on, which may span several rows.
 template <class Key>
-void load_by_rows(const MedianWindows<Key>& windows, const std::vector<std::int64_t>& offsets,
+void load_by_rows(const MedianWindows<Key>& windows, std::span<const std::int64_t> offsets,
                   std::int64_t first, std::int64_t lanes, std::vector<Row<Key>>& wires) {
   const Keys<Key> keys = windows.keys;
   const std::int64_t width = windows.shape[windows.shape.rank() - 1];
@@ -77,7 +91,7 @@ void load_by_rows(const MedianWindows<Key>& windows, const std::vector<std::int6
 
 /// The same for rows that are too short for a loop each.
 template <class Key>
-void load_by_lanes(const MedianWindows<Key>& windows, const std::vector<std::int64_t>& offsets,
+void load_by_lanes(const MedianWindows<Key>& windows, std::span<const std::int64_t> offsets,
                    std::int64_t first, std::int64_t lanes, std::vector<Row<Key>>& wires) {
   const Keys<Key> keys = windows.keys;
   const Shape& shape = windows.shape;
@@ -104,21 +118,21 @@ void load_by_lanes(const MedianWindows<Key>& windows, const std::vector<std::int
 
 template <class Key>
 void filter_share_as(const Share& share) {
-  const MedianWindows<Key> windows(share.in, share.out, share.window);
+  const MedianWindows<Key> windows(share.in, share.out, share.window, share.rank);
   const Keys<Key> keys = windows.keys;
   const std::int64_t width = windows.shape[windows.shape.rank() - 1];
-  std::vector<std::int64_t> offsets(windows.taps);
-  for (int tap = 0; tap < windows.taps; ++tap) offsets[tap] = windows.offset_of(tap, share.window);
+  const bool skips = keys.has_nan() && windows.skips_nan;
   std::vector<Row<Key>> wires(windows.taps);
 
   for (std::int64_t first = share.first; first < share.end; first += Row<Key>::lanes) {
     const std::int64_t lanes = std::min(Row<Key>::lanes, share.end - first);
-    width < toolkit::short_row ? load_by_lanes(windows, offsets, first, lanes, wires)
-                               : load_by_rows(windows, offsets, first, lanes, wires);
-    if (keys.has_nan()) leave_nan_out(wires, windows.first_key_for_nan());
+    width < toolkit::short_row ? load_by_lanes(windows, share.offsets, first, lanes, wires)
+                               : load_by_rows(windows, share.offsets, first, lanes, wires);
+    if (skips && windows.is_median()) leave_nan_out(wires, windows.first_key_for_nan());
     for (const auto& [low, high] : share.comparators) order(wires[low].keys, wires[high].keys);
-    const Row<Key> medians = wires[windows.taps / 2];
-    for (std::int64_t i = 0; i < lanes; ++i) windows.out[first + i] = keys.bits_of(medians.keys[i]);
+    const Row<Key> found =
+        skips && !windows.is_median() ? among_numbers(wires, share.rank) : wires[windows.lower];
+    for (std::int64_t i = 0; i < lanes; ++i) windows.out[first + i] = keys.bits_of(found.keys[i]);
   }
 }
 
@@ -128,11 +142,11 @@ HEADRACE_FOR_EACH_PROCESSOR void filter_share(const Share& share) {
 
 }  // namespace
 
-std::vector<Comparator> median_network(int wires) {
+std::vector<Comparator> network_for(const Rank& rank, bool has_nan) {
   std::vector<Comparator> all;
-  for_each_comparator(wires, [&](int low, int high) { all.push_back({low, high}); });
-  std::vector<bool> matters(wires);
-  matters[wires / 2] = true;
+  for_each_comparator(rank.taps, [&](int low, int high) { all.push_back({low, high}); });
+  std::vector<bool> matters(rank.taps, has_nan && rank.skips_nan && !rank.is_median());
+  matters[rank.lower] = true;
   std::vector<Comparator> needed;
   for (; !all.empty(); all.pop_back()) {
     const auto [low, high] = all.back();
@@ -144,9 +158,10 @@ std::vector<Comparator> median_network(int wires) {
 }
 
 void filter_on_cpu(const Chunk& chunk, const ConstBlock& in, const Block& out, const Shape& window,
+                   const Rank& rank, std::span<const std::int64_t> offsets,
                    const std::vector<Comparator>& comparators) {
   chunk.parallel_for(out.box.size(), 1024, [&](std::int64_t first, std::int64_t end) {
-    filter_share({in, out, window, comparators, first, end});
+    filter_share({in, out, window, rank, offsets, comparators, first, end});
   });
 }
 

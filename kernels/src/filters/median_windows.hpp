@@ -7,33 +7,35 @@
 
 #include "keys.hpp"
 #include "selection.hpp"
+#include "window_offsets.hpp"
 
 namespace headrace::kernels {
 
-/// The windows of a median filter over one chunk, which has an axis at least.
-template <class Key>
-struct MedianWindows {
-  MedianWindows(const ConstBlock& input, const Block& output, const Shape& window_shape)
-      : keys(output.dtype),
-        in(bits_in<Key>(input)),
-        out(bits_in<Key>(output)),
-        shape(output.box.shape),
-        strides(row_major_strides(input.box.shape)),
-        window(window_shape),
-        taps(static_cast<int>(window.product())) {}
-
-  /// Where the element that has a number among `extents` lies in the input.
-  [[nodiscard]] HEADRACE_HD std::int64_t offset_of(std::int64_t number,
-                                                   const Shape& extents) const {
-    std::int64_t offset = 0;
-    HEADRACE_UNROLL
-    for (int axis = max_rank - 1; axis > 0; --axis) {
-      if (axis >= extents.rank()) continue;
-      offset += number % extents[axis] * strides[axis];
-      number /= extents[axis];
-    }
-    return offset + number * strides[0];
+/// Which of a window's values a filter selects.
+struct Rank {
+  /// Without the NaN, a rank keeps its share of the way from the lowest value to the highest.
+  [[nodiscard]] HEADRACE_HD int among(int numbers) const {
+    return static_cast<int>((2 * std::int64_t{lower} + 1) * numbers / (2 * taps));
   }
+
+  [[nodiscard]] bool is_median() const { return skips_nan && lower == taps / 2; }
+
+  int taps;
+  int lower = taps / 2;  ///< So many values come before it.
+  /// Otherwise it is the lowest or the highest, and NaN beats all other values.
+  bool skips_nan = true;
+};
+
+/// The windows of a median or another rank over one chunk, which has an axis at least.
+template <class Key>
+struct MedianWindows : WindowOffsets, Rank {
+  MedianWindows(const ConstBlock& input, const Block& output, const Shape& window_shape,
+                const Rank& rank)
+      : WindowOffsets(input.box, output.box, window_shape),
+        Rank(rank),
+        keys(output.dtype, skips_nan || lower > 0 ? Nan::last : Nan::first),
+        in(bits_in<Key>(input)),
+        out(bits_in<Key>(output)) {}
 
   /// A sorting network leaves NaN out by giving it the highest and the lowest key in turn, which
   /// keeps the median of the other taps in the middle. This says which of the two comes first.
@@ -44,10 +46,6 @@ struct MedianWindows {
   Keys<Key> keys;
   const Key* in;
   Key* out;
-  Shape shape;
-  Index strides;
-  Shape window;
-  int taps;
 };
 
 /// The GPU's way for a window of any size, whose taps lie at `offsets`.
@@ -61,19 +59,32 @@ struct MedianByBits : MedianWindows<Key> {
         count += this->keys.key_of(corner[offsets[tap]]) < bound ? 1 : 0;
       return count;
     };
-    const int numbers = this->keys.has_nan() ? count_below(Keys<Key>::highest) : this->taps;
-    this->out[element] = this->keys.bits_of(select_by_bits<Key>(numbers / 2, count_below));
+    const bool skips = this->keys.has_nan() && this->skips_nan;
+    const int rank = this->among(skips ? count_below(Keys<Key>::highest) : this->taps);
+    const bool is_extreme = rank == 0 || rank == this->taps - 1;
+    this->out[element] = this->keys.bits_of(is_extreme ? extreme(corner, rank == 0)
+                                                       : select_by_bits<Key>(rank, count_below));
+  }
+
+  [[nodiscard]] HEADRACE_HD Key extreme(const Key* corner, bool is_lowest) const {
+    Key found = this->keys.key_of(corner[offsets[0]]);
+    for (int tap = 1; tap < this->taps; ++tap) {
+      const Key key = this->keys.key_of(corner[offsets[tap]]);
+      found = (key < found) == is_lowest ? key : found;
+    }
+    return found;
   }
 
   const std::int64_t* offsets;
 };
 
-/// The comparators that the median of so many wires depends on.
-std::vector<Comparator> median_network(int wires);
+/// The comparators that a rank depends on.
+std::vector<Comparator> network_for(const Rank& rank, bool has_nan);
 
 /// The CPU runs a network on rows of neighbouring windows, so that each comparator is a few
 /// vectors.
 void filter_on_cpu(const Chunk& chunk, const ConstBlock& in, const Block& out, const Shape& window,
+                   const Rank& rank, std::span<const std::int64_t> offsets,
                    const std::vector<Comparator>& comparators);
 
 }  // namespace headrace::kernels

@@ -6,6 +6,7 @@
 #include <headrace/join.hpp>
 #include <headrace/joining.hpp>
 #include <headrace/map_chunks.hpp>
+#include <headrace/toolkit/lines.hpp>
 
 #include "copy_bits.hpp"
 #include "keys.hpp"
@@ -53,12 +54,6 @@ void require_parts(const std::string& step, const std::vector<AnyArray>& arrays)
   if (!arrays.empty() && arrays.size() <= max_joined_arrays) return;
   throw UsageError(step + ": it takes 1 to " + std::to_string(max_joined_arrays) +
                    " arrays; open more files as one series");
-}
-
-int axis_among(const std::string& step, int axis, int rank) {
-  if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
-  throw UsageError(step + ": there is no axis " + std::to_string(axis) + " among " +
-                   std::to_string(rank));
 }
 
 /// @param parts has the metadata of each array, with the axis even if that is new.
@@ -118,12 +113,13 @@ AnyArray concatenate(const std::vector<AnyArray>& arrays, int axis) {
   require_parts("concatenate", arrays);
   std::vector<Metadata> parts(arrays.size());
   std::ranges::transform(arrays, parts.begin(), &AnyArray::metadata);
-  return join("concatenate", arrays, parts, axis_among("concatenate", axis, arrays[0].rank()));
+  return join("concatenate", arrays, parts,
+              toolkit::checked_axis("concatenate", axis, arrays[0].rank()));
 }
 
 AnyArray stack(const std::vector<AnyArray>& arrays, int axis) {
   require_parts("stack", arrays);
-  axis = axis_among("stack", axis, arrays[0].rank() + 1);
+  axis = toolkit::checked_axis("stack", axis, arrays[0].rank() + 1);
   std::vector<AnyArray> inputs;
   std::vector<Metadata> parts;
   for (const AnyArray& array : arrays) {

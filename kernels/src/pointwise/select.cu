@@ -13,6 +13,7 @@
 #include <headrace/words.hpp>
 
 #include "keys.hpp"
+#include "prefix_sums.hpp"
 
 namespace headrace {
 namespace {
@@ -61,50 +62,9 @@ struct CountGroup {
   std::int64_t* counts;
 };
 
-/// Each level of sums takes stretches of this many counts.
-constexpr std::int64_t stretch_length = 64;
-
-/// Replaces each of a stretch of counts by the sum of those before it.
-struct SumStretch {
-  HEADRACE_HD void operator()(std::int64_t stretch) const {
-    std::int64_t total = 0;
-    for (std::int64_t i = stretch * stretch_length; i < size && i < (stretch + 1) * stretch_length;
-         ++i) {
-      const std::int64_t count = counts[i];
-      counts[i] = total;
-      total += count;
-    }
-    totals[stretch] = total;
-  }
-
-  std::int64_t* counts;
-  std::int64_t size;
-  std::int64_t* totals;
-};
-
-struct AddStart {
-  HEADRACE_HD void operator()(std::int64_t i) const { counts[i] += starts[i / stretch_length]; }
-
-  std::int64_t* counts;
-  const std::int64_t* starts;
-};
-
-/// Replaces each count by the sum of those before it, and puts the sum of all in `*total`.
-void sum_before(Chunk& chunk, std::int64_t* values, std::int64_t size, std::int64_t* total) {
-  const std::int64_t stretches = ceil_div(size, stretch_length);
-  std::int64_t* totals = stretches > 1 ? chunk.scratch<std::int64_t>(stretches) : total;
-  for_each(chunk, stretches, SumStretch{values, size, totals});
-  if (stretches == 1) return;
-  sum_before(chunk, totals, stretches, total);
-  for_each(chunk, size, AddStart{values, totals});
-}
-
 std::int64_t scratch_for(const Shape& chunk) {
-  std::int64_t counts = ceil_div(chunk.product(), group_elements);
-  std::int64_t bytes = scratch_bytes<std::int64_t>(counts);
-  while ((counts = ceil_div(counts, stretch_length)) > 1)
-    bytes += scratch_bytes<std::int64_t>(counts);
-  return bytes;
+  const std::int64_t counts = ceil_div(chunk.product(), group_elements);
+  return scratch_bytes<std::int64_t>(counts) + kernels::sum_before_scratch(counts);
 }
 
 /// A row has its element's offset in the whole array, and then the words of any value.
@@ -159,7 +119,7 @@ AnyList rows_where(const std::string& name, const std::vector<AnyArray>& inputs)
     const std::int64_t groups = ceil_div(mask.size, group_elements);
     auto* starts = chunk.scratch<std::int64_t>(groups);
     for_each(chunk, groups, CountGroup{mask, starts});
-    sum_before(chunk, starts, groups, count);
+    kernels::sum_before(chunk, starts, groups, count);
     dispatch_words(in.back().dtype, in.back().data, nullptr, [&]<class Word>(Word, int words) {
       for_each(chunk, groups,
                WriteRows<Word>{mask, starts, chunk.box(), strides, bits_in<Word>(in.back()),

@@ -3,10 +3,16 @@
 
 #include <headrace/cast.hpp>
 #include <headrace/histogram.hpp>
+#include <headrace/join.hpp>
+#include <headrace/metadata.hpp>
 #include <headrace/passes.hpp>
 #include <headrace/reduce.hpp>
+#include <headrace/reduce_by_key.hpp>
+#include <headrace/slice.hpp>
 
 #include "counting.hpp"
+#include "elements.hpp"
+#include "grouping.hpp"
 #include "scaled.hpp"
 #include "sums.hpp"
 
@@ -63,6 +69,12 @@ struct Edges {
     return narrow ? static_cast<float>(exact) : exact;
   }
 
+  [[nodiscard]] std::vector<double> all() const {
+    std::vector<double> values(bins + 1);
+    for (int edge = 0; edge <= bins; ++edge) values[edge] = (*this)[edge];
+    return values;
+  }
+
   double low;
   double high;
   double step;
@@ -91,47 +103,83 @@ struct BinOf {
 };
 
 template <class Real>
-Reduction<Histogram> counted(const Array<Real>& array, int bins,
-                             const std::function<Edges()>& edges,
+Reduction<Histogram> counted(const AnyArray& array, int bins, const std::function<Edges()>& edges,
                              const std::string& signature = {}) {
   const auto kernel = [bins, edges](Chunk& chunk, const ConstBlock& in, std::int64_t* counts) {
     kernels::count_into(chunk, in.box.size(), bins, BinOf<Real>{in.view<Real>().data(), edges()},
                         counts);
   };
   return kernels::counts_of("histogram", array, bins, kernel, signature)
-      .then([bins, edges](std::vector<std::int64_t> counts) {
-        Histogram histogram{std::move(counts), std::vector<double>(bins + 1)};
-        std::ranges::generate(histogram.edges,
-                              [all = edges(), edge = 0]() mutable { return all[edge++]; });
-        return histogram;
+      .then([edges](std::vector<std::int64_t> counts) {
+        return Histogram{std::move(counts), edges().all()};
       });
 }
 
+struct WeightAt {
+  HEADRACE_HD double operator()(std::int64_t i) const {
+    const auto weight = weights.at<double>(i);
+    return std::isnan(weight) ? 0 : weight;
+  }
+
+  kernels::Elements weights;
+};
+
+Reduction<WeightedHistogram> weighed(const AnyArray& array, const AnyArray& weights, int bins,
+                                     const std::function<Edges()>& edges,
+                                     const std::string& signature = {}) {
+  const auto kernel = [bins, edges](Chunk& chunk, std::span<const ConstBlock> in, double* sums) {
+    transform_reduce_by_key(chunk, bins, 0.0, BinOf<double>{in[0].view<double>().data(), edges()},
+                            WeightAt{kernels::Elements(in[1])}, std::plus{}, sums);
+  };
+  const auto scratch = [bins](const Shape& shape) {
+    return by_key_scratch_bytes<double>(shape.product(), bins);
+  };
+  return reduce_blocks({cast<double>(array), weights}, bins, 0.0,
+                       {.name = "weighted histogram",
+                        .runs_on = compiled_for,
+                        .scratch = scratch,
+                        .signature = signature},
+                       kernel, std::plus{})
+      .then([edges](std::vector<double> sums) {
+        return WeightedHistogram{std::move(sums), edges().all()};
+      });
+}
+
+using GivenRange = std::optional<std::pair<double, double>>;
+
+bool is_of_floats(const AnyArray& array) {
+  return kernels::is_real(array.dtype()) && real_for(array.dtype()) == DType::float32;
+}
+
+std::function<Edges()> edges_within(std::pair<double, double> range, int bins, bool of_floats) {
+  return [edges = Edges({range.first, range.second}, bins, of_floats, false)] { return edges; };
+}
+
+/// Adds a pass for the range of the finite values.
 template <class Real>
-Reduction<Histogram> histogram_as(const AnyArray& array, int bins,
-                                  const std::optional<std::pair<double, double>>& range) {
-  const bool of_floats = kernels::is_real(array.dtype()) && std::is_same_v<Real, float>;
+std::function<Edges()> edges_found(Passes& passes, const AnyArray& values, int bins,
+                                   bool of_floats) {
+  const Result<Range> found = passes.compute(reduce(
+      Array<Real>(values), FiniteRange{}(FiniteRange::infinity), FiniteRange{}, FiniteRange{}));
+  return [=] { return Edges(found.get(), bins, of_floats, true); };
+}
+
+template <class Real>
+Reduction<Histogram> histogram_as(const AnyArray& array, int bins, const GivenRange& range) {
+  const bool of_floats = is_of_floats(array);
   if (range) {
-    return counted(
-        cast<Real>(array), bins,
-        [edges = Edges({range->first, range->second}, bins, of_floats, false)] { return edges; },
-        signature_of(*range));
+    return counted<Real>(cast<Real>(array), bins, edges_within(*range, bins, of_floats),
+                         signature_of(*range));
   }
   return reduce_in_passes(
       cast<Real>(array),
       [=](Passes& passes, const AnyArray& input) {
-        const Array<Real> values(input);
-        const Result<Range> found = passes.compute(
-            reduce(values, FiniteRange{}(FiniteRange::infinity), FiniteRange{}, FiniteRange{}));
-        return counted(values, bins, [=] { return Edges(found.get(), bins, of_floats, true); });
+        return counted<Real>(input, bins, edges_found<Real>(passes, input, bins, of_floats));
       },
       signature_of("histogram", bins));
 }
 
-}  // namespace
-
-Reduction<Histogram> histogram(const AnyArray& array, int bins,
-                               const std::optional<std::pair<double, double>>& range) {
+void require_bins(const AnyArray& array, int bins, const GivenRange& range) {
   toolkit::require_numbers("histogram", array);
   if (bins < 1 || bins > max_bins)
     throw UsageError("histogram: there are 1 to " + std::to_string(max_bins) + " bins");
@@ -139,8 +187,36 @@ Reduction<Histogram> histogram(const AnyArray& array, int bins,
                  range->first <= range->second)) {
     throw UsageError("histogram: the range is two finite numbers, the lower one first");
   }
+}
+
+}  // namespace
+
+Reduction<Histogram> histogram(const AnyArray& array, int bins, const GivenRange& range) {
+  require_bins(array, bins, range);
   return (real_for(array.dtype()) == DType::float32 ? histogram_as<float>
                                                     : histogram_as<double>)(array, bins, range);
+}
+
+Reduction<WeightedHistogram> weighted_histogram(const AnyArray& array, const AnyArray& weights,
+                                                int bins, const GivenRange& range) {
+  require_bins(array, bins, range);
+  const bool of_floats = is_of_floats(array);
+  const AnyArray all =
+      broadcast_to(kernels::aligned_with("histogram: the weights", array, weights), array.shape());
+  if (range)
+    return weighed(array, all, bins, edges_within(*range, bins, of_floats), signature_of(*range));
+  // A reduction in passes has one input.
+  const auto bare = [](const AnyArray& each) {
+    return cast<double>(each).with_metadata(Metadata(each.shape()));
+  };
+  return reduce_in_passes(
+      stack(std::vector{bare(array), bare(all)}),
+      [=](Passes& passes, const AnyArray& both) {
+        const AnyArray values = plane(both, 0, 0);
+        return weighed(values, plane(both, 0, 1), bins,
+                       edges_found<double>(passes, values, bins, of_floats));
+      },
+      signature_of("weighted histogram", bins, of_floats));
 }
 
 }  // namespace headrace

@@ -13,6 +13,7 @@
 #include "counting.hpp"
 #include "finite_percentiles.hpp"
 #include "keys.hpp"
+#include "quantiles.hpp"
 
 namespace headrace {
 namespace {
@@ -105,12 +106,6 @@ double value_of(std::uint64_t key, DType dtype) {
 }
 
 /// Interpolates from the nearer end, as NumPy does.
-double between(double low, double high, double weight) {
-  if (weight == 0 || low == high) return low;
-  if (!std::isfinite(high - low)) return low * (1 - weight) + high * weight;
-  return weight < 0.5 ? low + (high - low) * weight : high - (high - low) * (1 - weight);
-}
-
 /// @param known gives the search so far, once its passes have run.
 Reduction<Search> next_digit(const AnyArray& array, const std::vector<double>& wanted, Among among,
                              const std::function<Search()>& known, int shift, int bits) {

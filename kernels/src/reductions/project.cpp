@@ -7,7 +7,6 @@
 
 #include <fmt/format.h>
 
-#include <headrace/align.hpp>
 #include <headrace/cast.hpp>
 #include <headrace/error.hpp>
 #include <headrace/join.hpp>
@@ -19,8 +18,10 @@
 #include <headrace/toolkit/lines.hpp>
 
 #include "across_frames.hpp"
+#include "axes.hpp"
 #include "calc/program.hpp"
-#include "medians.hpp"
+#include "grouped.hpp"
+#include "quantiles.hpp"
 #include "tally.hpp"
 
 namespace headrace {
@@ -30,18 +31,6 @@ using kernels::Tally;
 
 /// Totals of blocks this large are too few to matter, and chunks need be no larger.
 constexpr std::int64_t max_stored_factor = 1 << 16;
-
-std::vector<int> checked_axes(std::optional<std::vector<int>> axes, int rank) {
-  if (!axes) {
-    axes.emplace(rank);
-    std::iota(axes->begin(), axes->end(), 0);
-  }
-  for (int& axis : *axes) axis = toolkit::checked_axis("reduce", axis, rank);
-  std::ranges::sort(*axes);
-  if (std::ranges::adjacent_find(*axes) != axes->end())
-    throw UsageError("reduce: an axis is named twice");
-  return *axes;
-}
 
 /// How much of each axis one pass joins: all of it or a power of two, from the last to the first.
 Shape factors_for(const Passes& passes, const AnyArray& array, const std::vector<int>& axes) {
@@ -151,9 +140,19 @@ AnyArray tallied(Passes& passes, const std::vector<AnyArray>& inputs, Statistic 
   return result;
 }
 
+bool gives_index(Statistic statistic) {
+  return statistic == Statistic::argmin || statistic == Statistic::argmax;
+}
+
+bool gives_quantile(Statistic statistic) {
+  return statistic == Statistic::median || statistic == Statistic::percentile;
+}
+
 Metadata metadata_of_statistic(const AnyArray& array, Statistic statistic,
                                const std::vector<int>& axes) {
-  if (statistic == Statistic::count) return array.metadata().compute(Meaning::changed);
+  if (statistic == Statistic::count || gives_index(statistic))
+    return array.metadata().compute(Meaning::changed);
+  if (statistic == Statistic::percentile) return array.metadata().compute(Meaning::same_quantity);
   // These are CF's words, in the order of the statistics.
   constexpr std::array methods{"sum",    "mean",    "minimum", "maximum", "standard_deviation",
                                "median", "variance"};
@@ -164,57 +163,107 @@ Metadata metadata_of_statistic(const AnyArray& array, Statistic statistic,
       .note_cell_method(axes, methods.at(static_cast<std::size_t>(statistic)));
 }
 
-/// Returns weights that broadcast to the array by position.
-AnyArray aligned_weights(const AnyArray& array, const AnyArray& weights, Statistic statistic) try {
-  if (statistic != Statistic::sum && statistic != Statistic::mean && statistic != Statistic::std &&
-      statistic != Statistic::var)
-    throw UsageError("only a sum, mean, std or var takes any");
-  toolkit::require_numbers("reduce", weights);
-  const std::vector<AnyArray> aligned = align({array, weights});
-  if (broadcast_shape(aligned) != array.shape()) {
-    throw UsageError(fmt::format("their shape {} reaches past the array's, which is {}",
-                                 to_string(weights.shape()), to_string(array.shape())));
-  }
-  return by_position(aligned[1]);
-} catch (Error& error) {
-  error.locate("reduce: the weights");
-  throw;
+void label_axis(Metadata& metadata, int axis, std::string name, Variable coordinate) {
+  while (metadata.variable(name) || std::ranges::count(metadata.axes, name, &Axis::name) > 0)
+    name += '_';
+  metadata.axes[axis].name = coordinate.name = name;
+  metadata.variables.push_back(std::move(coordinate));
 }
 
-/// @param inputs are the array, and its weights if it has any.
-AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic,
-                   const std::vector<int>& along) {
-  const AnyArray array = inputs[0];
-  if (array.rank() == 0) {
-    inputs[0] = flatten(array);
-    return projected(inputs, statistic, {0});
+Variable keys_along(int axis, std::int64_t count) {
+  const auto read = [](const Box& box) {
+    HostArray keys(box.shape, DType::int64);
+    for (std::int64_t i = 0; i < keys.size(); ++i) keys.set(i, box.origin[0] + i);
+    return keys;
+  };
+  return {"", Variable::Role::coordinate, {{count, axis}}, DType::int64, read};
+}
+
+Metadata metadata_of_projection(const AnyArray& array, Statistic statistic,
+                                const std::vector<int>& along, const ProjectOptions& options) {
+  Metadata metadata = metadata_of_statistic(array, statistic, along);
+  const bool has_names = std::ranges::count(metadata.axis_names(), "") < metadata.rank();
+  // The weights of a sum may be areas or durations, which change its units.
+  if (options.weights && statistic == Statistic::sum) metadata.compute(Meaning::changed);
+  for (const int axis : along | std::views::reverse) {
+    const std::string name = metadata.axes[axis].name;
+    metadata.drop(axis);
+    if (options.keepdims && !(options.by && axis == along[0]))
+      metadata.insert(axis, 1).axes[axis].name = name;
   }
-  Shape shape;
-  std::int64_t terms = 1;
-  for (int axis = 0; axis < array.rank(); ++axis) {
-    if (std::ranges::binary_search(along, axis)) {
-      terms *= array.shape()[axis];
-    } else {
-      shape.push_back(array.shape()[axis]);
+  if (const auto& groups = options.by) {
+    const int axis = along[0];
+    metadata.insert(axis, groups->count);
+    if (groups->labels || has_names) {
+      label_axis(metadata, axis, groups->name,
+                 groups->labels ? Variable::coordinate("", axis, *groups->labels)
+                                : keys_along(axis, groups->count));
     }
   }
+  if (options.q.size() > 1) {
+    const std::vector<long double> percents(options.q.begin(), options.q.end());
+    label_axis(metadata.insert(0, std::ssize(percents)), 0, "percentile",
+               Variable::coordinate("", 0, HostArray(percents, DType::float64)));
+  }
+  return metadata;
+}
 
-  DType dtype = kernels::type_of(statistic, array.dtype());
-  if (inputs.size() > 1) {
-    const bool is_narrow =
-        real_for(array.dtype()) == DType::float32 && real_for(inputs[1].dtype()) == DType::float32;
-    dtype = is_narrow ? DType::float32 : DType::float64;
+std::vector<double> checked_percents(Statistic statistic, const std::vector<double>& q) {
+  constexpr std::size_t most = 128;
+  if (statistic != Statistic::percentile) {
+    if (!q.empty()) throw UsageError("reduce: --q is only for --op percentile");
+    return {50};
   }
-  if (terms == 0 && (statistic == Statistic::min || statistic == Statistic::max)) {
-    throw UsageError("reduce: an axis of length 0 has no minimum or maximum");
+  const auto is_percent = [](double each) { return each >= 0 && each <= 100; };
+  if (!q.empty() && q.size() <= most && std::ranges::all_of(q, is_percent)) return q;
+  throw UsageError(
+      fmt::format("reduce: percentile needs --q, with up to {} numbers from 0 to 100", most));
+}
+
+void require_use_for_weights(Statistic statistic) {
+  if (statistic != Statistic::sum && statistic != Statistic::mean && statistic != Statistic::std &&
+      statistic != Statistic::var)
+    throw UsageError("reduce: the weights: only a sum, mean, std or var takes any");
+}
+
+DType type_of_projection(const std::vector<AnyArray>& inputs, Statistic statistic) {
+  if (gives_index(statistic)) return DType::int64;
+  if (inputs.size() == 1) return kernels::type_of(statistic, inputs[0].dtype());
+  return std::max(real_for(inputs[0].dtype()), real_for(inputs[1].dtype()));
+}
+
+/// What an array without elements gives.
+double statistic_of_nothing(Statistic statistic) {
+  if (gives_index(statistic)) return -1;
+  const bool adds = statistic == Statistic::sum || statistic == Statistic::count;
+  return adds ? 0 : std::numeric_limits<double>::quiet_NaN();
+}
+
+/// The result has the right elements in the right order, but may lack axes of length 1.
+/// @param inputs are the array, and its weights if it has any.
+AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic, kernels::Grouping grouping,
+                   const std::vector<double>& percents) {
+  if (grouping.axes.empty() && (inputs[0].rank() == 0 || gives_index(statistic))) {
+    const Shape shape = inputs[0].shape();
+    for (AnyArray& input : inputs)
+      input = reshape(broadcast_to(input, shape), kernels::spliced(shape, 0, 0, {1}));
+    grouping.axes = {0};
   }
-  if (array.shape().product() == 0) {
-    const bool adds = statistic == Statistic::sum || statistic == Statistic::count;
-    return kernels::filled(shape, dtype, adds ? 0 : std::numeric_limits<double>::quiet_NaN());
+  const AnyArray& array = inputs[0];
+  const DType dtype = type_of_projection(inputs, statistic);
+  if (gives_quantile(statistic)) {
+    std::vector<AnyArray> each = kernels::quantiles(array, grouping, percents);
+    return each.size() == 1 ? each[0] : stack(each);
   }
-  if (statistic == Statistic::median) return kernels::medians(array, along);
-  return in_passes(inputs, {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, along)},
-                   [=](Passes& passes, const std::vector<AnyArray>& given) {
+  if (grouping.keys || gives_index(statistic))
+    return kernels::grouped(inputs, statistic, grouping, dtype);
+
+  Shape shape;
+  for (const int axis : grouping.kept(array.rank())) shape.push_back(array.shape()[axis]);
+  const std::int64_t terms = array.shape().product() / shape.product();
+  return in_passes(inputs,
+                   {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, grouping.axes)},
+                   [=, along = grouping.axes](Passes& passes, const std::vector<AnyArray>& given) {
                      return cast(tallied(passes, given, statistic, along, terms), dtype);
                    });
 }
@@ -224,20 +273,26 @@ AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic,
 AnyArray project(const AnyArray& array, Statistic statistic,
                  const std::optional<std::vector<int>>& axes, const ProjectOptions& options) {
   toolkit::require_numbers("reduce", array);
-  const std::vector<int> along = checked_axes(axes, array.rank());
+  const kernels::Grouping grouping(array, axes, options.by);
+  const std::vector<double> percents = checked_percents(statistic, options.q);
   std::vector inputs{array};
-  if (options.weights) inputs.push_back(aligned_weights(array, *options.weights, statistic));
-  const AnyArray result = projected(inputs, statistic, along);
-
-  Metadata metadata = metadata_of_statistic(array, statistic, along);
-  // The weights of a sum may be areas or durations, which change its units.
-  if (options.weights && statistic == Statistic::sum) metadata.compute(Meaning::changed);
-  for (const int axis : along | std::views::reverse) {
-    const std::string name = metadata.axes[axis].name;
-    metadata.drop(axis);
-    if (options.keepdims) metadata.insert(axis, 1).axes[axis].name = name;
+  if (options.weights) {
+    require_use_for_weights(statistic);
+    inputs.push_back(kernels::aligned_with("reduce: the weights", array, *options.weights));
   }
-  return reshape(result, metadata.shape()).with_metadata(metadata);
+  const bool selects = statistic == Statistic::min || statistic == Statistic::max;
+  for (const int axis : grouping.axes) {
+    if (array.shape()[axis] == 0 && selects && !options.by)
+      throw UsageError("reduce: an axis of length 0 has no minimum or maximum");
+  }
+
+  const Metadata metadata = metadata_of_projection(array, statistic, grouping.axes, options);
+  const Shape shape = metadata.shape();
+  const AnyArray result = array.shape().product() == 0 || shape.product() == 0
+                              ? kernels::filled(shape, type_of_projection(inputs, statistic),
+                                                statistic_of_nothing(statistic))
+                              : projected(inputs, statistic, grouping, percents);
+  return reshape(result, shape).with_metadata(metadata);
 }
 
 AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor, Statistic statistic) {
@@ -245,8 +300,9 @@ AnyArray bin(const AnyArray& array, const PerAxis<std::int64_t>& factor, Statist
   const std::vector<std::int64_t> factors = factor.expand(array, "bin: the factor", 1);
   if (std::ranges::any_of(factors, [](std::int64_t each) { return each < 1; }))
     throw UsageError("bin: a factor is 1 or more");
-  if (statistic == Statistic::median)
+  if (gives_quantile(statistic))
     throw UsageError("bin: blocks have no median; filter with one, and take a slice");
+  if (gives_index(statistic)) throw UsageError("bin: blocks have no index; reshape, and reduce");
   if (array.rank() == 0) return project(array, statistic);
 
   Tally tally(array, statistic);

@@ -7,8 +7,8 @@
 #include "across_frames.hpp"
 #include "calc/program.hpp"
 #include "deviations.hpp"
-#include "keys.hpp"
 #include "overflow.hpp"
+#include "selecting.hpp"
 #include "tally.hpp"
 
 namespace headrace::kernels {
@@ -204,11 +204,7 @@ void sum_squares(Chunk& chunk, const Lines& lines, Blocks in, const Block& out) 
 
 Kernel selecting(Order order) {
   return [order](Chunk& chunk, const Lines& lines, Blocks in, const Block& out) {
-    dispatch_width(out.dtype, [&]<class Key>(Key) {
-      walk_windows(chunk, lines,
-                   HighestKey<Key>{Keys<Key>(out.dtype, Nan::first, order), bits_in<Key>(in[0]),
-                                   bits_in<Key>(out)});
-    });
+    select_highest(chunk, lines, in[0], out, order, Nan::first);
   };
 }
 

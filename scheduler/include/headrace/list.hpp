@@ -53,10 +53,15 @@ inline constexpr std::int64_t max_list_columns = 1 + max_element_bytes / 8;
 using ListKernel = std::function<void(Chunk& chunk, std::span<const ConstBlock> inputs,
                                       std::int64_t* rows, std::int64_t* count)>;
 
-/// The step that `select` and `argwhere` are made of. Its array is of int64, and has the rows of
-/// all chunks in the order of their keys.
+/// Adds a row to another that has the same key, on the host.
+using MergeRows =
+    std::function<void(std::span<std::int64_t> total, std::span<const std::int64_t> row)>;
+
+/// The step that `select`, `argwhere` and `regions` are made of. Its array is of int64, and has the
+/// rows of all chunks in the order of their keys. With `merge`, the rows that several chunks give
+/// for one key become one, in an order that depends on nothing but their contents.
 /// @throws UsageError if the options do not suit the inputs.
 AnyList list_blocks(const std::vector<AnyArray>& inputs, std::int64_t columns,
-                    ReduceOptions options, ListKernel kernel);
+                    ReduceOptions options, ListKernel kernel, MergeRows merge = nullptr);
 
 }  // namespace headrace

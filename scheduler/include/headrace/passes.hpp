@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -11,6 +12,16 @@
 #include <headrace/job.hpp>
 
 namespace headrace {
+
+/// What `Passes::consume` gives its function, for the length of that call.
+struct ListRows {
+  /// They are as the list's kernel has made them. `read` needs no scratch.
+  const Source& rows;
+  /// Gives zeroed memory on the host, which the caller owns. Past its share of the host budget,
+  /// that is a mapping of a scratch file. It throws IoError.
+  std::function<std::shared_ptr<std::byte>(std::int64_t bytes)> allocate;
+  std::stop_token stop;
+};
 
 /// What a step that needs all of its input adds passes with, while a job is planned. They run in
 /// the order in which they are added, before anything that uses the step's result.
@@ -60,6 +71,12 @@ class Passes {
     add(job);
     return result;
   }
+
+  /// Adds a pass for a list, and then calls `use` on the host, before any later pass begins. In a
+  /// cluster every rank is given all rows.
+  /// @param most_bytes is the most that `use` allocates.
+  virtual void consume(const AnyList& list, std::int64_t most_bytes,
+                       std::function<void(const ListRows&)> use) = 0;
 
  private:
   virtual void add(const Job& job) = 0;

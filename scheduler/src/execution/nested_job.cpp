@@ -88,7 +88,7 @@ void use_lists(const RunContext& run, const JobPlan& plan, OpenSinks& sinks) {
       if (!target.list || run.failure) continue;
       locate_errors<IoError>(
           [&] { return target.list->name(); },
-          [&] { target.use_rows(job, target.list->sorted(run.failure.token())); });
+          [&] { target.use_rows(job, AnyArray(target.list->sorted(run.failure.token()))); });
     }
   }
   if (job.targets().empty() || run.failure) return;

@@ -15,7 +15,8 @@ bool says_nothing(const Metadata& metadata) {
     return axis.name.empty() && !axis.unlimited && axis.spacing.empty() && axis.attributes.empty();
   };
   return metadata.name.empty() && metadata.variables.empty() && metadata.attributes.empty() &&
-         metadata.global_attributes.empty() && std::ranges::all_of(metadata.axes, is_anonymous);
+         metadata.global_attributes.empty() && metadata.columns.empty() &&
+         std::ranges::all_of(metadata.axes, is_anonymous);
 }
 
 bool suits(const Variable& variable, const Shape& shape) {
@@ -27,6 +28,15 @@ bool suits(const Variable& variable, const Shape& shape) {
   const bool is_list = variable.dimensions.size() == 1;
   return variable.read && std::ranges::all_of(variable.dimensions, fits) &&
          (is_list || (variable.role != Variable::Role::coordinate && !variable.holds_edges));
+}
+
+bool suits(const std::vector<Column>& columns, const AnyArray& array) {
+  std::int64_t end = 0;
+  for (const Column& column : columns) {
+    if (column.offset != end || !is_number(column.dtype) || array.rank() != 1) return false;
+    end += size_of(column.dtype);
+  }
+  return columns.empty() || (is_struct(array.dtype()) && end == size_of(array.dtype()));
 }
 
 }  // namespace
@@ -54,6 +64,9 @@ AnyArray AnyArray::with_metadata(const Metadata& metadata) const {
     throw UsageError("the variable " + variable.name + " of " + to_string(variable.shape()) +
                      " does not suit an array of " + to_string(shape()));
   }
+  if (!suits(metadata.columns, *this))
+    throw UsageError(
+        "the columns of a table are numbers that fill the structs of one axis, in order");
   AnyArray array = *this;
   array.metadata_ = says_nothing(metadata) ? nullptr : std::make_shared<const Metadata>(metadata);
   return array;

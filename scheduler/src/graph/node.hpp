@@ -59,6 +59,7 @@ struct Reduce {
   /// Whether a chunk gives a number of rows that the data decides, at most one for each element.
   /// The rows are of int64 then, and a row before them begins with their number.
   bool lists = false;
+  MergeRows merge_rows{};
 };
 
 /// The operation that updates some fields again and again. Its node's inputs are the fields, the

@@ -8,7 +8,7 @@
 
 #include "planning/iteration/iteration_plan.hpp"
 #include "rechunk.hpp"
-#include "storage/list_store.hpp"
+#include "storage/list_consumer.hpp"
 #include "storage/store_endpoints.hpp"
 #include "whole_axes.hpp"
 
@@ -32,17 +32,18 @@ std::shared_ptr<Store> store_to_persist(PlanBuilder& builder, const Node& array)
   return store;
 }
 
-void give_store_to(Target& list, PlanBuilder& builder) {
+std::shared_ptr<ListStore> give_store_to(Target& list, PlanBuilder& builder) {
   // The page cache serves a longer list as well as memory of its own would.
   constexpr std::int64_t ample_bytes = 256 * MiB;
   const Node& step = *list.node;
   const std::int64_t longest = std::min(step.shape.product(), ample_bytes) * step.partial_bytes();
-  const auto store = std::make_shared<ListStore>(
-      step.name, step.partial_bytes() / size_of(step.dtype), builder.budget.resources(),
+  auto store = std::make_shared<ListStore>(
+      step.name, step.partial_bytes() / size_of(step.dtype),
+      std::get<Reduce>(step.operation).merge_rows, builder.budget.resources(),
       builder.budget.take_some_host(std::min(3 * longest, ample_bytes)));
-  builder.has_nested_jobs = true;
   list.sink = store;
   list.list = store.get();
+  return store;
 }
 
 class Lowering final : public Passes {
@@ -57,7 +58,9 @@ class Lowering final : public Passes {
     }
     // A list has its memory from the start, while the earlier passes hold theirs.
     for (Target& target : targets) {
-      if (target.use_rows) give_store_to(target, builder_);
+      if (!target.use_rows) continue;
+      give_store_to(target, builder_);
+      builder_.has_nested_jobs = true;
     }
     lower(targets);
     for (Target& target : targets) {
@@ -147,6 +150,17 @@ class Lowering final : public Passes {
     const auto entry = stored_.extract(stored);
     if (!entry) throw UsageError("only an array that these passes hold can be released");
     builder_.free(entry.mapped());
+  }
+
+  void consume(const AnyList& list, std::int64_t most_bytes,
+               std::function<void(const ListRows&)> use) override {
+    std::vector<Target> targets{{list.node(), nullptr}};
+    lower(targets);
+    require_not_live(targets[0].node);
+    auto store = give_store_to(targets[0], builder_);
+    targets[0].sink = list_consumer(std::move(store), builder_.budget.resources(),
+                                    builder_.budget.take_some_host(most_bytes), std::move(use));
+    add_passes(std::move(targets));
   }
 
  private:

@@ -83,10 +83,11 @@ class ListStore::Cursor {
   std::size_t next_ = 0;
 };
 
-ListStore::ListStore(const std::string& step, std::int64_t columns, const Resources& resources,
-                     std::int64_t host_bytes)
+ListStore::ListStore(const std::string& step, std::int64_t columns, MergeRows merge,
+                     const Resources& resources, std::int64_t host_bytes)
     : Sink("the list of " + step),
       columns_(columns),
+      merge_(std::move(merge)),
       resources_(resources),
       host_bytes_(host_bytes) {}
 
@@ -102,7 +103,7 @@ void ListStore::write(const ConstBlock& piece, std::span<std::byte> /*scratch*/)
   runs_.push_back(run);
 }
 
-AnyArray ListStore::sorted(const std::stop_token& stop) {
+std::shared_ptr<const Source> ListStore::sorted(const std::stop_token& stop) {
   gather_from_ranks();
   std::vector<Run> runs = std::exchange(runs_, {});
   std::ranges::sort(runs, {}, &Run::first_key);
@@ -116,7 +117,13 @@ AnyArray ListStore::sorted(const std::stop_token& stop) {
   }
   std::vector<std::int64_t> starts{0};
   for (const Run& run : runs_) starts.push_back(starts.back() + run.rows);
-  return AnyArray(std::make_shared<Rows>(shared_from_this(), std::move(starts)));
+  return std::make_shared<Rows>(shared_from_this(), std::move(starts));
+}
+
+void ListStore::clear() {
+  runs_.clear();
+  spill_.reset();
+  charge_.reset();
 }
 
 std::int64_t ListStore::buffer_rows(std::int64_t buffers) const {
@@ -174,18 +181,36 @@ ListStore::Run ListStore::merged(std::span<const Run> overlapping, const std::st
     rows.clear();
   };
   const std::int64_t full = buffer_rows(2) * columns_;
+  std::int64_t alike = 0;
   while (!heads.empty()) {
     const std::size_t number = heads.top().second;
     Cursor& cursor = cursors[number];
     heads.pop();
     do {
-      if (std::ssize(rows) == full) flush();
+      if (!merge_ || rows.empty() || cursor.key() != rows[rows.size() - columns_]) {
+        merge_last(rows, std::exchange(alike, 0));
+        if (std::ssize(rows) == full) flush();
+      }
       cursor.take(rows);
+      ++alike;
     } while (!cursor.has_ended() && (heads.empty() || cursor.key() < heads.top().first));
     if (!cursor.has_ended()) heads.emplace(cursor.key(), number);
   }
+  merge_last(rows, alike);
   flush();
   return all;
+}
+
+void ListStore::merge_last(std::vector<std::int64_t>& rows, std::int64_t count) const {
+  if (count < 2) return;
+  const auto first = rows.end() - count * columns_;
+  std::vector<std::span<std::int64_t>> alike;
+  for (auto row = first; row != rows.end(); row += columns_) alike.emplace_back(row, columns_);
+  // Chunks end in any order, which must not change how sums are rounded.
+  std::ranges::sort(alike, std::ranges::lexicographical_compare);
+  for (const auto& row : std::span(alike).subspan(1)) merge_(alike[0], row);
+  std::memmove(&*first, alike[0].data(), row_bytes());
+  rows.erase(first + columns_, rows.end());
 }
 
 }  // namespace headrace::detail

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include <headrace/array.hpp>
+#include <headrace/list.hpp>
 #include <headrace/sink.hpp>
 
 #include "spill.hpp"
@@ -20,8 +20,9 @@ namespace headrace::detail {
 class ListStore final : public Sink, public std::enable_shared_from_this<ListStore> {
  public:
   /// @param host_bytes is what it may take of the host budget. The resources must outlive it.
-  ListStore(const std::string& step, std::int64_t columns, const Resources& resources,
-            std::int64_t host_bytes);
+  /// @param merge may be null.
+  ListStore(const std::string& step, std::int64_t columns, MergeRows merge,
+            const Resources& resources, std::int64_t host_bytes);
 
   [[nodiscard]] Layout layout(const Shape& /*shape*/, DType /*dtype*/) const override {
     return {.in_memory = true};
@@ -33,7 +34,10 @@ class ListStore final : public Sink, public std::enable_shared_from_this<ListSto
   /// Returns all rows in the order of their keys. In a cluster all ranks call it, and each gets the
   /// rows of all.
   /// @throws IoError, Cancelled
-  AnyArray sorted(const std::stop_token& stop);
+  std::shared_ptr<const Source> sorted(const std::stop_token& stop);
+
+  /// Frees the rows, which must not be read afterwards.
+  void clear();
 
  private:
   class Rows;
@@ -59,7 +63,11 @@ class ListStore final : public Sink, public std::enable_shared_from_this<ListSto
   /// Appends one run that holds the rows of several.
   Run merged(std::span<const Run> overlapping, const std::stop_token& stop);
 
+  /// Replaces the last rows of a buffer, which have one key, by their total.
+  void merge_last(std::vector<std::int64_t>& rows, std::int64_t count) const;
+
   std::int64_t columns_;
+  MergeRows merge_;
   const Resources& resources_;
   std::int64_t host_bytes_;
   Meter::Charge charge_;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <headrace/variable.hpp>
+#include <headrace/dates.hpp>
 
 namespace headrace::detail {
 
@@ -41,9 +41,16 @@ class TimeScale {
   /// one is `NaT`. It returns nothing if any lies outside the years 0 to 9999.
   [[nodiscard]] std::optional<std::vector<std::string>> spelled(const HostArray& values) const;
 
+  /// The same as numbers.
+  [[nodiscard]] std::optional<std::vector<std::optional<DateAndHour>>> dates(
+      const HostArray& values) const;
+
   friend bool operator==(const TimeScale&, const TimeScale&) = default;
 
  private:
+  /// Counts the microseconds since the year 0 began. The count of a missing value is negative.
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> instants_of(const HostArray& values) const;
+
   Calendar calendar_{};
   long double unit_ = 0;   ///< In seconds.
   long double epoch_ = 0;  ///< In seconds.

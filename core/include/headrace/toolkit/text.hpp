@@ -22,6 +22,12 @@ std::vector<std::string_view> fields_of_tuple(std::string_view text);
 /// `1 step` or `2 steps`.
 std::string counted(std::int64_t count, const std::string& noun);
 
+/// `a, b, c`. A long list ends with `...` after its first 20 names.
+std::string listed(std::vector<std::string> names);
+
+/// Says whether a name has any of a shell's `*`, `?` and `[0-9]`.
+bool has_wildcards(std::string_view name);
+
 /// Spells out control characters, so that a name from a file cannot steer the terminal.
 std::string printable(std::string_view text, bool keep_newlines = false);
 

@@ -125,15 +125,8 @@ std::string only_numeric_dataset(hid_t file) {
   if (names.size() == 1) return names[0];
   const std::string path = file_of(file).string();
   if (names.empty()) throw IoError(path + " holds no numeric dataset");
-
-  constexpr std::size_t shown = 20;
-  const std::size_t count = names.size();
-  if (count > shown) {
-    names.resize(shown);
-    names.emplace_back("...");
-  }
   throw IoError(fmt::format("{} holds {} numeric datasets; choose one, as in {}::{}, from {}", path,
-                            count, path, names[0], fmt::join(names, ", ")));
+                            names.size(), path, names[0], toolkit::listed(names)));
 }
 
 }  // namespace

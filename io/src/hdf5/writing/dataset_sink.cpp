@@ -123,8 +123,8 @@ class DatasetSink final : public Sink, public DeviceEncoder {
     if (draft_->is_netcdf())
       set_netcdf_fill(creation, metadata.attributes, stored_type(delivery_.dtype));
     Handle dataset =
-        draft_->create(draft_->name(), type_for(delivery_.dtype), delivery_.shape, creation,
-                       unit.rank() > 0 ? unlimited_axes() : std::vector<int>());
+        draft_->create(draft_->name(), type_for(delivery_.dtype, metadata.columns), delivery_.shape,
+                       creation, unit.rank() > 0 ? unlimited_axes() : std::vector<int>());
     hdf5::describe(*draft_, dataset, metadata, options_.command);
     return dataset;
   }

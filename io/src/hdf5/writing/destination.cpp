@@ -8,7 +8,6 @@
 #include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 
-#include "file_type.hpp"
 #include "hdf5/attributes.hpp"
 #include "hdf5/file.hpp"
 #include "hdf5/links.hpp"
@@ -84,7 +83,7 @@ Destination::Destination(const fs::path& file, const std::string& dataset, bool 
 }
 
 void Destination::require_fit(DType dtype, const Compression& compression) const {
-  require_fit_for(data_model_, dataset_, io::type_in_file(dtype), compression);
+  require_fit_for(data_model_, dataset_, dtype, compression);
 }
 
 std::unique_ptr<Draft> Destination::next_version(std::int64_t contiguous_bytes,

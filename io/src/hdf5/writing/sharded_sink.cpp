@@ -7,6 +7,7 @@
 
 #include "chunked/storage_layout.hpp"
 #include "file_cache.hpp"
+#include "file_type.hpp"
 #include "hdf5/metadata/description.hpp"
 #include "hdf5/virtual/virtual_sources.hpp"
 #include "heritage.hpp"
@@ -47,7 +48,8 @@ class ShardedSink final : public Sink, public DeviceEncoder {
 
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
     try {
-      destination_.require_fit(dtype, options_.compression);
+      const bool is_table = metadata_ && !metadata_->columns.empty();
+      destination_.require_fit(is_table ? dtype : io::type_in_file(dtype), options_.compression);
     } catch (Error& error) {
       error.locate(name());
       throw;
@@ -80,6 +82,9 @@ class ShardedSink final : public Sink, public DeviceEncoder {
     for (std::size_t shard = cluster.rank(); shard < slabs_.size(); shard += cluster.size()) {
       Destination place(files_[shard], name_in_shard, false, destination_.file());
       own_.push_back({shard, dataset_sink(files_[shard], std::move(place), each)});
+      Metadata bare(slabs_[shard].shape);
+      if (metadata_) bare.columns = metadata_->columns;
+      own_.back().sink->describe(bare);
       own_.back().sink->begin(delivery_of(shard));
     }
   }
@@ -268,14 +273,14 @@ class ShardedSink final : public Sink, public DeviceEncoder {
             creating_master);
     }
     // Other readers give the fill value for a shard that is missing, and zeros would pass for data.
-    const Handle type = type_for(delivery_.dtype);
+    const Metadata metadata = metadata_.value_or(Metadata(delivery_.shape));
+    const Handle type = type_for(delivery_.dtype, metadata.columns);
     if (const double nan = std::numeric_limits<double>::quiet_NaN();
         H5Tget_class(type) == H5T_FLOAT) {
       check(H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &nan), creating_master);
     }
     hdf5::describe(*draft, draft->create(draft->name(), type, delivery_.shape, creation),
-                   as_stored_in(destination_.data_model(),
-                                metadata_.value_or(Metadata(delivery_.shape)), delivery_.dtype),
+                   as_stored_in(destination_.data_model(), metadata, delivery_.dtype),
                    options_.command);
     declare_fill_value(*draft, delivery_);
     draft->close();

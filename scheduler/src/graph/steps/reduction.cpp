@@ -71,7 +71,7 @@ ErrorReporter<std::int64_t> key_reporter(const Chunk& chunk, std::int64_t keys) 
 }  // namespace detail
 
 AnyList list_blocks(const std::vector<AnyArray>& inputs, std::int64_t columns,
-                    ReduceOptions options, ListKernel kernel) {
+                    ReduceOptions options, ListKernel kernel, MergeRows merge) {
   if (columns < 1 || columns > max_list_columns) {
     throw UsageError(fmt::format("{}: a row has 1 to {} columns, not {}", options.name,
                                  max_list_columns, columns));
@@ -81,9 +81,9 @@ AnyList list_blocks(const std::vector<AnyArray>& inputs, std::int64_t columns,
     auto* count = reinterpret_cast<std::int64_t*>(out[0].data);
     kernel(chunk, in, count + columns, count);
   };
-  return AnyList(detail::reducing_step(inputs, DType::int64, std::move(options),
-                                       {{}, columns * size_of(DType::int64), true},
-                                       std::move(with_count)));
+  return AnyList(detail::reducing_step(
+      inputs, DType::int64, std::move(options),
+      {{}, columns * size_of(DType::int64), true, std::move(merge)}, std::move(with_count)));
 }
 
 }  // namespace headrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include <headrace/block.hpp>
+#include <headrace/convert.hpp>
+
+namespace headrace::kernels {
+
+template <class To>
+struct LoadAs {
+  template <class Stored>
+  HEADRACE_HD To operator()(Stored /*type*/) const {
+    return convert<To>(reinterpret_cast<const Stored*>(data)[offset]);
+  }
+
+  const std::byte* data;
+  std::int64_t offset;
+};
+
+/// Numbers whose type is a run-time value. All threads take the same branch, so a kernel that is
+/// bound by its scattered loads needs no instance for each type, and no converted copy.
+struct Elements {
+  Elements() = default;
+  explicit Elements(const ConstBlock& block) : data(block.data), dtype(block.dtype) {}
+
+  template <class To>
+  [[nodiscard]] HEADRACE_HD To at(std::int64_t offset) const {
+    return dispatch(dtype, LoadAs<To>{data, offset});
+  }
+
+  const std::byte* data = nullptr;
+  DType dtype{};
+};
+
+/// Stores to a block of float32 or of float64.
+HEADRACE_HD inline void set_real(const Block& block, std::int64_t offset, double value) {
+  if (block.dtype == DType::float32) {
+    reinterpret_cast<float*>(block.data)[offset] = static_cast<float>(value);
+  } else {
+    reinterpret_cast<double*>(block.data)[offset] = value;
+  }
+}
+
+}  // namespace headrace::kernels

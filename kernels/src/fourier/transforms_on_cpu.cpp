@@ -1,0 +1,191 @@
+// Stockham's algorithm, which needs no reordering. Each lane of a vector holds another line, so all
+// radices and strides vectorise alike.
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <numbers>
+#include <vector>
+
+#include <headrace/toolkit/processors.hpp>
+
+#include "line_transforms.hpp"
+
+namespace headrace::kernels {
+namespace {
+
+template <class Real>
+struct alignas(64) Lanes {
+  static constexpr int count = 32 / sizeof(Real);
+  using Vector [[gnu::vector_size(32)]] = Real;
+
+  friend Lanes operator+(const Lanes& a, const Lanes& b) { return {a.re + b.re, a.im + b.im}; }
+  friend Lanes operator-(const Lanes& a, const Lanes& b) { return {a.re - b.re, a.im - b.im}; }
+  friend Lanes operator*(const Lanes& a, Real b) { return {a.re * b, a.im * b}; }
+  friend Lanes operator*(const Lanes& a, const Complex<Real>& b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+  [[nodiscard]] Lanes times_i() const { return {-im, re}; }
+
+  Vector re;
+  Vector im;
+};
+
+/// The powers of exp(-2 pi i / length).
+template <class Real>
+std::vector<Complex<Real>> roots_of_unity(std::int64_t length) {
+  std::vector<Complex<Real>> roots(length);
+  for (std::int64_t k = 0; k < length; ++k) {
+    const double turn =
+        static_cast<double>(2 * k > length ? k - length : k) / static_cast<double>(length);
+    roots[k] = Complex<Real>(Complex<double>::polar(1, -2 * std::numbers::pi * turn));
+  }
+  return roots;
+}
+
+/// A transform of `radix` values, in place. `Radix` is 0 for an odd one that has no code of its
+/// own.
+template <int Radix, class Real>
+void butterfly(Lanes<Real>* values, int radix, const Complex<Real>* roots) {
+  using Value = Lanes<Real>;
+  if constexpr (Radix == 2) {
+    const Value sum = values[0] + values[1];
+    values[1] = values[0] - values[1];
+    values[0] = sum;
+  } else if constexpr (Radix == 4) {
+    const Value even_sum = values[0] + values[2];
+    const Value even_difference = values[0] - values[2];
+    const Value odd_sum = values[1] + values[3];
+    const Value odd_difference = (values[1] - values[3]).times_i();
+    values[0] = even_sum + odd_sum;
+    values[1] = even_difference - odd_difference;
+    values[2] = even_sum - odd_sum;
+    values[3] = even_difference + odd_difference;
+  } else {
+    // The terms j and radix - j have conjugate roots, which halves the multiplications.
+    Value sums[max_radix / 2 + 1];
+    Value differences[max_radix / 2 + 1];
+    const Value first = values[0];
+    for (int j = 1; 2 * j < radix; ++j) {
+      sums[j] = values[j] + values[radix - j];
+      differences[j] = (values[j] - values[radix - j]).times_i();
+      values[0] = values[0] + sums[j];
+    }
+    for (int k = 1; 2 * k < radix; ++k) {
+      Value cosines = first;
+      Value sines{};
+      for (int j = 1, power = k; 2 * j < radix; ++j, power += power + k < radix ? k : k - radix) {
+        cosines = cosines + sums[j] * roots[power].re;
+        sines = sines + differences[j] * roots[power].im;
+      }
+      values[k] = cosines + sines;
+      values[radix - k] = cosines - sines;
+    }
+  }
+}
+
+/// @param stride is the product of the radices before this one.
+template <int Radix, class Real>
+void stage(const Lanes<Real>* __restrict from, Lanes<Real>* __restrict to, int any_radix,
+           std::int64_t stride, std::span<const Complex<Real>> roots) {
+  const int radix = Radix > 0 ? Radix : any_radix;
+  const std::int64_t part = std::ssize(roots) / radix;
+  Complex<Real> own_roots[Radix > 0 ? Radix : max_radix];
+  for (int k = 0; k < radix; ++k) own_roots[k] = roots[k * part];
+  for (std::int64_t first = 0; first < part; first += stride) {
+    for (std::int64_t i = 0; i < stride; ++i) {
+      Lanes<Real> values[Radix > 0 ? Radix : max_radix];
+#pragma GCC unroll 5
+      for (int j = 0; j < radix; ++j) values[j] = from[first + i + j * part];
+      butterfly<Radix>(values, radix, own_roots);
+      Lanes<Real>* results = to + radix * first + i;
+      results[0] = values[0];
+#pragma GCC unroll 5
+      for (int k = 1; k < radix; ++k)
+        results[k * stride] = first == 0 ? values[k] : values[k] * roots[k * first];
+    }
+  }
+}
+
+/// Returns the buffer that holds the result.
+template <class Real>
+Lanes<Real>* transform_lanes(Lanes<Real>* from, Lanes<Real>* to,
+                             std::span<const Complex<Real>> roots) {
+  for (std::int64_t stride = 1; stride < std::ssize(roots); std::swap(from, to)) {
+    const std::int64_t left = std::ssize(roots) / stride;
+    int radix = left % 4 == 0 ? 4 : 2;
+    while (left % radix != 0) ++radix;
+    switch (radix) {
+      case 2: stage<2>(from, to, radix, stride, roots); break;
+      case 3: stage<3>(from, to, radix, stride, roots); break;
+      case 4: stage<4>(from, to, radix, stride, roots); break;
+      case 5: stage<5>(from, to, radix, stride, roots); break;
+      default: stage<0>(from, to, radix, stride, roots);
+    }
+    stride *= radix;
+  }
+  return from;
+}
+
+template <class Real>
+void transform_groups_as(const LineTransforms<Real> lines, std::span<const Complex<Real>> roots,
+                         std::int64_t group, std::int64_t end) {
+  constexpr int lanes = Lanes<Real>::count;
+  const std::int64_t count = lines.outer * lines.inner;
+  const auto buffer = std::make_unique_for_overwrite<Lanes<Real>[]>(2 * lines.length);
+  for (; group < end; ++group) {
+    std::int64_t from[lanes];
+    std::int64_t to[lanes];
+    // Lanes past the last line repeat it.
+    for (int lane = 0; lane < lanes; ++lane) {
+      const std::int64_t line = std::min(group * lanes + lane, count - 1);
+      from[lane] = lines.start_of(line, lines.length);
+      to[lane] = lines.start_of(line, lines.out_length);
+    }
+    for (std::int64_t k = 0; k < lines.length; ++k) {
+      for (int lane = 0; lane < lanes; ++lane) {
+        const Complex<Real> value = lines.load(from[lane] + k * lines.inner);
+        buffer[k].re[lane] = value.re;
+        buffer[k].im[lane] = value.im;
+      }
+    }
+    const Lanes<Real>* results = transform_lanes(&buffer[0], &buffer[lines.length], roots);
+    for (std::int64_t k = 0; k < lines.out_length; ++k) {
+      for (int lane = 0; lane < lanes; ++lane)
+        lines.store(to[lane] + k * lines.inner, {results[k].re[lane], results[k].im[lane]});
+    }
+  }
+}
+
+HEADRACE_FOR_EACH_PROCESSOR void transform_groups(const LineTransforms<float>& lines,
+                                                  std::span<const Complex<float>> roots,
+                                                  std::int64_t group, std::int64_t end) {
+  transform_groups_as(lines, roots, group, end);
+}
+
+HEADRACE_FOR_EACH_PROCESSOR void transform_groups(const LineTransforms<double>& lines,
+                                                  std::span<const Complex<double>> roots,
+                                                  std::int64_t group, std::int64_t end) {
+  transform_groups_as(lines, roots, group, end);
+}
+
+template <class Real>
+void transform_all(const Chunk& chunk, const LineTransforms<Real>& lines) {
+  constexpr int lanes = Lanes<Real>::count;
+  const std::vector<Complex<Real>> roots = roots_of_unity<Real>(lines.length);
+  chunk.parallel_for(
+      ceil_div(lines.outer * lines.inner, lanes),
+      ceil_div(toolkit::element_grain, lanes * lines.length),
+      [&](std::int64_t group, std::int64_t end) { transform_groups(lines, roots, group, end); });
+}
+
+}  // namespace
+
+void transform_on_cpu(const Chunk& chunk, const LineTransforms<float>& lines) {
+  transform_all(chunk, lines);
+}
+void transform_on_cpu(const Chunk& chunk, const LineTransforms<double>& lines) {
+  transform_all(chunk, lines);
+}
+
+}  // namespace headrace::kernels
