@@ -89,5 +89,7 @@ class CpuSteps:
         ratio = row.rate * 1e9 * (time.perf_counter() - start) / values.nbytes
         judge(f"{ratio:.2f} times the peer", 1, ratio >= 1)
         expected = np.load(theirs)
-        np.testing.assert_allclose(np.load(ours), expected, 1e-4, 1e-4 * np.abs(expected).mean())
+        # A transform spreads the rounding of its largest term, the sum, over the others.
+        tolerance = 1e-4 * np.abs(expected).mean() + 1e-7 * np.abs(expected).max()
+        np.testing.assert_allclose(np.load(ours), expected, 1e-4, tolerance)
         theirs.unlink()

@@ -43,7 +43,8 @@ def write_all(path: Path, size: int) -> None:
             with mmap.mmap(file.fileno(), size) as pages:
                 pages.madvise(mmap.MADV_HUGEPAGE)
                 for offset in range(thread * BLOCK_BYTES, size, THREADS * BLOCK_BYTES):
-                    np.frombuffer(pages, np.uint8, BLOCK_BYTES, offset)[:] = block
+                    count = min(BLOCK_BYTES, size - offset)
+                    np.frombuffer(pages, np.uint8, count, offset)[:] = block[:count]
 
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(write_share, range(THREADS)))

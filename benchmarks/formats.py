@@ -13,6 +13,7 @@ from table import Row, Targets, compare
 
 TILES = "1,512,512"
 WIDTH = 2048
+CHECKSUM_BYTES = 4
 
 
 @dataclass
@@ -41,6 +42,11 @@ class Formats:
                 compare(ours, written, self.targets.on_gpu(0.9))
                 store = (self.command.folder / "out.zarr").rename(plain.with_name("kept.zarr"))
                 ours = self.command.time(["stats", store], check=check, name="stats of that")
+                if (compression, kind) == ("zstd", "files"):
+                    self._store_frames(store, hdf5, plain)
+                    name = "stats of the same frames in HDF5"
+                    read = self.command.time(["stats", hdf5], check=check, name=name)
+                    hdf5.unlink()
                 compare(ours, read, self.targets.on_gpu(0.9))
                 compare(ours, self._time_tensorstore(store), self.targets.on_gpu(5))
                 shutil.rmtree(store)
@@ -76,6 +82,20 @@ class Formats:
             before=lambda: shutil.rmtree(destination, ignore_errors=True),
             name=title,
         )
+
+    @staticmethod
+    def _store_frames(store: Path, path: Path, plain: Path) -> None:
+        """Our HDF5 is shuffled before zstd and our Zarr is not, so their bytes are unlike."""
+        import hdf5plugin
+
+        with h5py.File(plain) as file:
+            shape, dtype = file["data"].shape, file["data"].dtype
+        tile = tuple(map(int, TILES.split(",")))
+        with h5py.File(path, "w") as file:
+            data = file.create_dataset("data", shape, dtype, chunks=tile, **hdf5plugin.Zstd())
+            for chunk in sorted(store.glob("c/*/*/*")):
+                origin = np.array(chunk.parts[-3:], int) * tile
+                data.id.write_direct_chunk(tuple(origin), chunk.read_bytes()[:-CHECKSUM_BYTES])
 
     def _time_tensorstore(self, store: Path) -> Row:
         """It only reads, into host memory, on all cores."""

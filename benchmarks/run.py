@@ -16,6 +16,7 @@ from command import Command
 from compressed import Compressed
 from cpu_steps import CpuSteps
 from formats import Formats
+from from_python import FromPython
 from library import Library
 from peers import SIGMA, Peers, Summary
 from several_devices import SeveralDevices
@@ -68,6 +69,8 @@ class Benchmarks:
         analysis = Analysis(self.command, self.targets)
         self.objects, self.transforms = analysis.objects, analysis.transforms
         self.groups, self.against_scipy = analysis.groups, CpuSteps(self.command).against_scipy
+        package = FromPython(self.command, self.peers, self.checks, self.source, self.targets)
+        self.python = package.python
 
     def stats(self) -> None:
         """stats, from a cached file"""
@@ -167,7 +170,7 @@ def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
     names += ["gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
     names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
-    names += ["objects", "transforms", "groups", "against_scipy"]
+    names += ["objects", "transforms", "groups", "against_scipy", "python"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--planes", type=int, default=512, help="of 16 MiB each (512)")

@@ -57,7 +57,7 @@ ORDERS = {
 }
 
 # A user could have written these, since they need nothing but the public API.
-PUBLIC_ONLY = ["kernels", "apps"]
+PUBLIC_ONLY = ["kernels", "apps", "python"]
 
 
 def sources_in(folder: Path) -> list[Path]:

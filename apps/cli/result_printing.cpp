@@ -59,6 +59,11 @@ Request::Printer print_result(Job& job, const Request& request, const Result& re
 }  // namespace
 
 Request::Printer print_array(Job& job, const Request& request, const AnyArray& array) {
+  if (is_complex(array.dtype())) {
+    throw UsageError(
+        "the result is complex; save it with -o FILE, or print it with then calc 'abs(x)', "
+        "'real(x)' or 'imag(x)'");
+  }
   // An empty array still has a row for each element of its other axes.
   std::int64_t count = 1;
   for (const std::int64_t extent : array.shape())

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "bits.hpp"
 #include "radix_sort.hpp"
 #include "tasks.hpp"
 
@@ -109,10 +110,13 @@ struct FinishSegments {
     const std::int64_t end =
         first + segment_tile < segments.count ? first + segment_tile : segments.count;
     if (first > 0 && segments.key_at(first - 1) == segments.key_at(end - 1)) return;
-    int earlier = 0;
-    for (std::int64_t i = first; i < end; ++i) {
-      if (segments.begins_at(i))
-        tree.adder.finish(lane, segments.key_at(i), tile, earlier++, tree.total_from(i, lane));
+    // The starts are found first, so that the threads of a warp add up their segments together.
+    std::uint32_t starts = 0;
+    for (std::int64_t i = first; i < end; ++i)
+      starts |= (segments.begins_at(i) ? 1U : 0U) << (i - first);
+    for (int earlier = 0; starts != 0; starts &= starts - 1) {
+      const std::int64_t i = first + lowest_one(starts);
+      tree.adder.finish(lane, segments.key_at(i), tile, earlier++, tree.total_from(i, lane));
     }
   }
 

@@ -176,7 +176,13 @@ def test_complex_expressions_equal_numpy(on_devices, save, dtype):
     ]
     texts += ["-x + y", "2j - x * y", "x * conj(x + 1)", "y / x", "(x + 1) / (y + 2j)", "x / y"]
     texts += ["x ** 2", "(x + 1) ** 5", "(x + 1) ** y", "exp(2j * pi * y)", "where(y > 0, x, 1)"]
-    texts += ["x == 4", "angle(y)", "complex128(x)", "real(x * x * x * x * x * x * x * x + 1)"]
+    texts += [
+        "(x - 4) ** 0",
+        "x == 4",
+        "angle(y)",
+        "complex128(x)",
+        "real(x * x * x * x * x * x * x * x + 1)",
+    ]
     for text in texts:
         expected = np.broadcast_to(eval(text, vars(np) | {"x": x, "y": y}), (2, 5))
         found = on_devices.array("calc", source, text, "--with", f"y={other}")

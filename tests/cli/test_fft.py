@@ -94,3 +94,15 @@ def test_named_axes_get_their_frequencies(headrace):
 def test_transforms_that_do_not_suit_are_refused(headrace, words, message):
     np.save("in.npy", values((3, 4), "c8"))
     assert message in headrace.error("fft", "in.npy", *words.split(), "-o", "out.h5", status=2)
+
+
+def test_the_inverse_restores_voxel_sizes(headrace):
+    tifffile = pytest.importorskip("tifffile")
+    sizes = {"spacing": 1.5, "unit": "um", "axes": "ZYX"}
+    tifffile.imwrite(
+        "in.tif", values((3, 4, 6), "f4"), imagej=True, resolution=(5, 5), metadata=sizes
+    )
+    headrace("fft", "in.tif", "--real", "then", "fft", "--real", "--inverse", "-o", "out.tif")
+    with tifffile.TiffFile("out.tif") as found:
+        assert found.imagej_metadata["spacing"] == pytest.approx(1.5)
+        assert found.pages[0].resolution == pytest.approx((5, 5))

@@ -92,3 +92,11 @@ def test_maps_that_do_not_suit_are_refused(headrace, words, message):
     np.save("in.npy", np.ones((3, 4), "u1"))
     step, *rest = words.split()
     assert message in headrace.error(step, "in.npy", *rest, "-o", "out.h5", status=2)
+
+
+def test_longitudes_are_interpolated_across_their_wrap(headrace):
+    xr = pytest.importorskip("xarray")
+    east = ("lon", [340.0, 350, 0, 10], {"units": "degrees_east"})
+    xr.DataArray(np.arange(4.0), {"lon": east}, name="t").to_netcdf("in.nc")
+    found = headrace.json("zoom", "in.nc", "--factor", 1.75)["coordinates"]["lon"]
+    assert found == [340, 345, 350, 355, 0, 5, 10]

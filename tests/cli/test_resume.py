@@ -29,8 +29,8 @@ JOBS = {
     "correction": f"{CORRECTION} then bin --factor 1,2,2 --device-memory 8MiB -o out.h5",
     "summed": "heat in.h5::data[:48] --steps 37 then reduce --op sum --axis 1,2 --dtype f8 "
     "--device-memory 8MiB -o out.h5",
-    "label": "calc in.h5::data x>2.7 then label --device-memory 8MiB -o out.h5",
-    "distance": "calc in.h5::data[:32] x>2.01 then distance --device-memory 8MiB -o out.h5",
+    "resampled": "zoom in.h5::data --factor 0.9 then fft --axes 2 --real --device-memory 8MiB "
+    "then calc abs(x) -o out.h5",
     "resident": "heat in.h5::data --steps 60 -o out.h5",
     "temporal blocks": "heat in.h5::data --steps 14 --tolerance 0 --check-every 4 -o out.h5 "
     "--device-memory 8MiB",

@@ -147,3 +147,23 @@ def test_windows_that_do_not_suit_are_refused(headrace, words, message):
     np.save("deep.npy", np.ones((1, 1, 1, 1)))
     step, *rest = words.split()
     assert message in headrace.error(step, "in.npy", *rest, "-o", "out.h5", status=2)
+
+
+def test_a_huge_value_stays_within_its_windows_in_a_convolution_by_fft(on_devices, save):
+    values = np.ones((100, 130), "f4")
+    values[50, 100] = 9.97e36
+    kernel = np.full((46, 46), 46**-2, "f4")
+    found = on_devices.array("convolve", save(values), "--kernel", save(kernel, name="k"))
+    np.testing.assert_allclose(found, ndimage.convolve(values, kernel), 1e-4)
+
+
+def test_kernels_and_footprints_go_by_the_names_of_their_axes(headrace):
+    xr = pytest.importorskip("xarray")
+    values = np.random.default_rng(0).random((5, 4, 6))
+    xr.DataArray(values, dims=("time", "y", "x"), name="v").to_netcdf("v.nc")
+    xr.DataArray(kernel := np.array([[1, 2, 0], [0, 3, 1]]), dims=("y", "time")).to_netcdf("k.nc")
+    window = kernel.T[:, :, None]
+    found = headrace.array("convolve", "v.nc", "--kernel", "k.nc")
+    np.testing.assert_allclose(found, ndimage.convolve(values, window))
+    found = headrace.array("maximum", "v.nc", "--footprint", "k.nc")
+    np.testing.assert_array_equal(found, ndimage.maximum_filter(values, footprint=window))

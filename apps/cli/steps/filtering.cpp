@@ -15,11 +15,11 @@ namespace {
 
 struct WindowChoice {
   /// @throws UsageError unless there is either a size or a footprint.
-  [[nodiscard]] FilterWindow in(const Request& whole) const {
+  [[nodiscard]] FilterWindow in(const AnyArray& array, const Request& whole) const {
     if (size && !footprint) return FilterWindow(*size).with_origin(origin);
     if (size || !footprint) throw UsageError("give either --size or --footprint");
     return FilterWindow::of_footprint(
-               values_of(whole, "--footprint", open_labels(whole, *footprint)))
+               values_of(whole, "--footprint", window_for(array, open_labels(whole, *footprint))))
         .with_origin(origin);
   }
 
@@ -60,7 +60,7 @@ CLI::App& add_window_step(CLI::App& app, Request& request, const std::string& na
   add_boundary_options(step, window->boundary);
   add_skip_nan(step, window->skip_nan);
   on_parse(step, request, [window, filter](const AnyArray& array, const Request& whole) {
-    return filter(array, window->in(whole), window->boundary.of(array), window->skip_nan);
+    return filter(array, window->in(array, whole), window->boundary.of(array), window->skip_nan);
   });
   return step;
 }

@@ -25,7 +25,8 @@ Groups groups_for(const std::string& text, const AnyArray& array, const Request&
   std::error_code unseen;
   if (dot != std::string::npos && text.find("::") == std::string::npos &&
       !std::filesystem::exists(text, unseen)) {
-    const std::string name = text.substr(0, dot);
+    // The spelling of xarray is time.dt.month.
+    const std::string name = text.substr(0, dot - (text.substr(0, dot).ends_with(".dt") ? 3 : 0));
     const std::string part = text.substr(dot + 1);
     if (periods.contains(part) || array.metadata().variable(name))
       return calendar_groups(array, name, one_of(periods)(part));

@@ -57,6 +57,9 @@ struct Variable {
 /// missing.
 Variable unpacked(const Variable& variable);
 
+/// Says whether its units are degrees east, whose values repeat every 360.
+bool is_longitude(const Variable& variable);
+
 /// Returns the centres of the bins if a coordinate holds their edges, and else the variable itself.
 Variable centres_of(const Variable& variable);
 

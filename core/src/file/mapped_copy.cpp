@@ -1,9 +1,9 @@
 #include "mapped_copy.hpp"
 
-#include <atomic>
 #include <csetjmp>
 #include <csignal>
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <headrace/detail/host_memory.hpp>
@@ -13,13 +13,15 @@
 namespace headrace::detail {
 namespace {
 
-/// This model of thread storage is the one that a signal handler may touch.
-[[gnu::tls_model("initial-exec")]] thread_local std::atomic<sigjmp_buf*> way_out = nullptr;
+/// It gives each thread's `sigjmp_buf`. In a library that is loaded late, such as a Python module,
+/// reading a thread_local may allocate, which a signal handler must not.
+pthread_key_t way_out;
 
 struct sigaction earlier_action;
 
 void on_bus_error(int signal, siginfo_t* info, void* context) {
-  if (sigjmp_buf* jump = way_out; jump && info->si_code > 0) siglongjmp(*jump, 1);
+  auto* jump = static_cast<sigjmp_buf*>(pthread_getspecific(way_out));
+  if (jump && info->si_code > 0) siglongjmp(*jump, 1);
   if ((earlier_action.sa_flags & SA_SIGINFO) != 0)
     return earlier_action.sa_sigaction(signal, info, context);
   if (const auto handler = earlier_action.sa_handler; handler != SIG_DFL && handler != SIG_IGN)
@@ -33,7 +35,8 @@ bool catch_bus_errors() {
   action.sa_sigaction = on_bus_error;
   // The jump restores no mask, which would take a system call for each copy.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-  return sigaction(SIGBUS, &action, &earlier_action) == 0;
+  return pthread_key_create(&way_out, nullptr) == 0 &&
+         sigaction(SIGBUS, &action, &earlier_action) == 0;
 }
 
 bool copy_guarded(std::byte* to, const std::byte* from, std::int64_t bytes) {
@@ -41,12 +44,12 @@ bool copy_guarded(std::byte* to, const std::byte* from, std::int64_t bytes) {
   if (!catches) return false;
   sigjmp_buf jump;
   if (sigsetjmp(jump, 0) != 0) {
-    way_out = nullptr;
+    pthread_setspecific(way_out, nullptr);
     return false;
   }
-  way_out = &jump;
+  if (pthread_setspecific(way_out, &jump) != 0) return false;
   copy_long(to, from, bytes);
-  way_out = nullptr;
+  pthread_setspecific(way_out, nullptr);
   return true;
 }
 

@@ -148,7 +148,11 @@ std::optional<TimeScale> TimeScale::of(const Variable& variable) {
       calendar_named(lower_case(variable.attributes.text("calendar").value_or("standard")));
   if (!variable.dtype || split == std::string::npos || !calendar) return std::nullopt;
   const std::string_view text = units;
-  const auto unit = seconds_in_unit(trim(text.substr(0, split)));
+  const std::string_view unit_name = trim(text.substr(0, split));
+  auto unit = seconds_in_unit(unit_name);
+  // Only in this calendar do all months have one length.
+  if (calendar == Calendar::days_360 && (unit_name == "months" || unit_name == "month"))
+    unit = 30 * day_seconds;
   const auto epoch = EpochParser(trim(text.substr(split + since.size()))).seconds_in(*calendar);
   if (!unit || !epoch) return std::nullopt;
   TimeScale scale;

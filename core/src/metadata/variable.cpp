@@ -73,6 +73,11 @@ Variable unpacked(const Variable& variable) {
   return result;
 }
 
+bool is_longitude(const Variable& variable) {
+  const std::string units = variable.attributes.text("units").value_or("");
+  return units.starts_with("degree") && (units.ends_with("east") || units.ends_with('E'));
+}
+
 Variable centres_of(const Variable& variable) {
   if (!variable.holds_edges) return variable;
   Variable result = unpacked(variable);

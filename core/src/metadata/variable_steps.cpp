@@ -82,11 +82,11 @@ Variable gathered(Variable variable, int dimension, std::int64_t count,
 
 /// What is known of the values of one bin. NaN is left out.
 struct BinTotals {
-  void add(long double value, bool is_longitude) {
+  void add(long double value, bool wraps) {
     if (std::isnan(value) || value == not_a_time) return;
     if (count++ == 0) first = low = high = value;
     // The mean of 179 and -179 degrees lies between them on the globe.
-    if (is_longitude && std::abs(value - previous) > 180 && count > 1)
+    if (wraps && std::abs(value - previous) > 180 && count > 1)
       value -= 360 * std::round((value - previous) / 360);
     previous = value;
     sum += value;
@@ -104,9 +104,7 @@ struct BinTotals {
 
 std::vector<BinTotals> totals_of(const Variable& variable, int dimension, std::int64_t factor,
                                  const Box& bins) {
-  const std::string units = variable.attributes.text("units").value_or("");
-  const bool is_longitude =
-      units.starts_with("degree") && (units.ends_with("east") || units.ends_with('E'));
+  const bool wraps = is_longitude(variable);
   std::vector<BinTotals> totals(bins.size());
   const Around to(bins.shape, dimension);
   const std::int64_t end = bins.end(dimension) * factor;
@@ -119,7 +117,7 @@ std::vector<BinTotals> totals_of(const Variable& variable, int dimension, std::i
       for (std::int64_t at = 0; at < from.length; ++at) {
         const std::int64_t bin = (begin + at) / factor - bins.origin[dimension];
         totals[to.offset(before, bin, after)].add(part.number(from.offset(before, at, after)),
-                                                  is_longitude);
+                                                  wraps);
       }
     });
   }

@@ -19,7 +19,7 @@ std::string explained(const std::string& cause) {
   const auto says = [&](std::string_view words) { return cause.find(words) != std::string::npos; };
   if (says(lacks_signature)) return "it is not an HDF5 file";
   if (says("unable to lock")) {
-    return "another process has it open for writing; close it there, or set "
+    return "another process, or h5py in this one, has it open for writing; close it, or set "
            "HDF5_USE_FILE_LOCKING=FALSE to go ahead anyway";
   }
   if (says("already open for write")) {

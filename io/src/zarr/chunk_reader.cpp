@@ -44,6 +44,11 @@ struct Shard {
   std::uint64_t bytes = 0;
 };
 
+struct CachedShard {
+  std::mutex opening;  ///< Many threads come to a shard at once, and each would read its index.
+  io::CachedFile<Shard> open;
+};
+
 class ChunkReader final : public io::AddressedReader {
  public:
   ChunkReader(fs::path folder, const ArrayFormat& array, Time opened)
@@ -121,9 +126,11 @@ class ChunkReader final : public io::AddressedReader {
                                                        const std::string& key,
                                                        const Index& position) const {
     std::unique_lock lock(mutex_);
-    const io::CachedFile<Shard>& cached = shards_[key];
+    CachedShard& cached = shards_[key];
     lock.unlock();
-    const std::shared_ptr<Shard> shard = cached.get([&] { return open_shard(sharding, key); });
+    lock = std::unique_lock(cached.opening);
+    const std::shared_ptr<Shard> shard = cached.open.get([&] { return open_shard(sharding, key); });
+    lock.unlock();
     if (!shard->file) return std::nullopt;
     const std::uint64_t address = shard->index[2 * sharding.entry_of(position)];
     const std::uint64_t bytes = shard->index[2 * sharding.entry_of(position) + 1];
@@ -139,7 +146,7 @@ class ChunkReader final : public io::AddressedReader {
   ArrayFormat array_;
   Time opened_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, io::CachedFile<Shard>> shards_;
+  mutable std::map<std::string, CachedShard> shards_;
 };
 
 std::string utf8_of(codecs::Bytes letters, bool big_endian) {

@@ -17,6 +17,10 @@ struct ConvolveOptions {
   bool skip_nan{false};
 };
 
+/// Lines a kernel or a footprint up with an array by name, if the array has all of its axes' names.
+/// `convolve` and `correlate` do this themselves.
+AnyArray window_for(const AnyArray& array, const AnyArray& window);
+
 /// `scipy.ndimage.convolve`, in float32 if that holds the array exactly and else in float64. A
 /// kernel with fewer axes than the array spans the last ones. One of more than 2,048 elements is
 /// applied by FFT, in float64. A NaN reaches only the results in which its weight is not 0.

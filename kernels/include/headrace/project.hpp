@@ -39,6 +39,9 @@ struct ProjectOptions {
   std::optional<Groups> by{};
   /// The percentiles, from 0 to 100. Several give the result a new first axis.
   std::vector<double> q{};
+  /// Without it, a NaN makes its result NaN, as in `numpy.sum`. That is for `sum`, `mean`, `min`,
+  /// `max`, `std` and `var`, with neither weights nor groups.
+  bool skip_nan{true};
 };
 
 /// A statistic along some axes, which the result lacks. By default they are those of the keys, or

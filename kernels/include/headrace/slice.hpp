@@ -10,6 +10,11 @@ namespace headrace {
 /// @throws UsageError unless the array contains it.
 AnyArray slice(const AnyArray& array, const Box& box);
 
+/// Every so many elements along each axis. The box's origin is the first of them, and its shape
+/// says how many there are. A step may be negative.
+/// @throws UsageError for a step of 0, or unless the array has all of those elements.
+AnyArray slice(const AnyArray& array, const Box& box, const Index& steps);
+
 /// What lies at one index of an axis, without that axis. Negative ones count from the last.
 /// @throws UsageError if there is no such axis or index.
 AnyArray plane(const AnyArray& array, int axis, std::int64_t index);

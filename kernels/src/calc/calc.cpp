@@ -337,10 +337,12 @@ class Compiler {
 
   Value bitwise(const Term& term, Values arguments) {
     if (!std::ranges::all_of(arguments, &Value::is_integer)) {
-      throw_at(text_, term.position,
-               "this takes only integers and bool; it binds tighter than a comparison, so write (x "
-               "> 0) & (x < 1), and ** for a power; integers with missing values are floats unless "
-               "--no-decode is given");
+      throw_at(
+          text_, term.position,
+          "this takes only integers and bool; it binds tighter than a comparison, so write (x "
+          "> 0) & (x < 1), and ** for a power; arithmetic gives floats unless it is on int64(x); "
+          "integers with missing values are floats unless "
+          "--no-decode is given");
     }
     if (term.operation > Operation::bitwise_xor) return shifted(term, arguments);
     const std::optional<DType> first = arguments[0].dtype;

@@ -184,7 +184,15 @@ Parts Rewriter::power(const Parts& base, const Parts& exponent) {
   const bool is_small = !exponent.im && count.operation == Operation::constant &&
                         count.value >= 1 && count.value <= most_factors &&
                         count.value == std::trunc(count.value);
-  if (!is_small) return exponential(product(logarithm(base), exponent));
+  if (!is_small) {
+    // The logarithm of 0 is infinite, but its power of 0 is 1.
+    const Parts factor = shared(exponent);
+    const Term is_zero =
+        shared(formula("(a == 0) & (b == 0)", {factor.re, imaginary_part(factor)}));
+    const Parts logged = product(logarithm(base), factor);
+    return exponential({formula("where(a, 0, b)", {is_zero, logged.re}),
+                        formula("where(a, 0, b)", {is_zero, imaginary_part(logged)})});
+  }
   std::optional<Parts> result;
   Parts factor = shared(base);
   for (auto left = static_cast<int>(count.value); left > 0; left /= 2) {

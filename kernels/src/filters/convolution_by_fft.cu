@@ -1,5 +1,6 @@
 // Overlap and save. The shapes and the budget fix the tiles, so no bit depends on the chunks. A
-// value that is not finite would spoil all of its tile, which is therefore computed directly.
+// transform spreads the rounding of a tile's largest value over all of it, so the results which
+// that would swamp are computed directly, as are all of a tile with a value that is not finite.
 
 #include <algorithm>
 #include <atomic>
@@ -18,6 +19,42 @@ using Coefficient = Complex<double>;
 
 /// Tiles past this many elements overlap more, so that they take less memory.
 constexpr std::int64_t ample_tile = 1 << 21;
+
+/// What is smaller than this share of a tile's largest value would keep fewer digits than float32.
+constexpr double least_share = 1e-8;
+
+/// The bits of the largest magnitude in a tile, and of the least one but 0. They sort as the
+/// numbers do, with NaN last.
+struct Magnitudes {
+  using Bits = unsigned long long;
+
+  /// Several threads may call it at once.
+  HEADRACE_HD void include(double value) {
+    if (value == 0) return;
+    const auto bits = toolkit::bit_cast<Bits>(std::abs(value));
+    raise(largest, bits);
+    raise(least_inverted, ~bits);
+  }
+
+  HEADRACE_HD static void raise(Bits& kept, Bits bits) {
+#ifdef __CUDA_ARCH__
+    if (bits > __ldcg(&kept)) atomicMax(&kept, bits);
+#else
+    const std::atomic_ref shared(kept);
+    for (Bits seen = shared.load(std::memory_order_relaxed);
+         bits > seen && !shared.compare_exchange_weak(seen, bits);) {
+    }
+#endif
+  }
+
+  [[nodiscard]] HEADRACE_HD double high() const { return toolkit::bit_cast<double>(largest); }
+  [[nodiscard]] HEADRACE_HD double low() const {
+    return toolkit::bit_cast<double>(~least_inverted);
+  }
+
+  Bits largest = 0;
+  Bits least_inverted = 0;
+};
 
 struct FftTiles {
   FftTiles(const Shape& array, const Shape& window, std::int64_t room) {
@@ -48,8 +85,8 @@ struct FftTiles {
       for_lines = std::max(for_lines,
                            transform_scratch(size[axis], batch_lines(axis), sizeof(Coefficient)));
     return scratch_bytes<std::int64_t>(taps) + scratch_bytes<Coefficient>(size.product()) +
-           scratch_bytes<Coefficient>(batch * size.product()) + scratch_bytes<int>(batch) +
-           for_lines;
+           scratch_bytes<Coefficient>(batch * size.product()) +
+           scratch_bytes<Magnitudes>(batch + 1) + for_lines;
   }
 
   void transform(Chunk& chunk, Coefficient* tiles, std::int64_t count, bool inverse) const {
@@ -107,7 +144,7 @@ struct TileBatch {
   std::int64_t volume;
   Coefficient* kernel;
   Coefficient* values;
-  int* is_spoilt;
+  Magnitudes* magnitudes;  ///< Those of each tile follow those of the kernel's spectrum.
   std::int64_t first = 0;
 };
 
@@ -128,10 +165,19 @@ struct LoadKernel : TileBatch<Real> {
   }
 };
 
-struct ClearFlag {
-  HEADRACE_HD void operator()(std::int64_t i) const { flags[i] = 0; }
+struct ClearMagnitudes {
+  HEADRACE_HD void operator()(std::int64_t i) const { magnitudes[i] = {}; }
 
-  int* flags;
+  Magnitudes* magnitudes;
+};
+
+struct MeasureSpectrum {
+  HEADRACE_HD void operator()(std::int64_t i) const {
+    magnitudes->include(std::abs(kernel[i].re) + std::abs(kernel[i].im));
+  }
+
+  const Coefficient* kernel;
+  Magnitudes* magnitudes;
 };
 
 template <class Real>
@@ -140,12 +186,7 @@ struct LoadTiles : TileBatch<Real> {
     const auto place = this->place_of(i);
     const Real value = place.has_input ? this->job.in[place.in] : 0;
     this->values[i] = value;
-    if (std::isfinite(value)) return;
-#ifdef __CUDA_ARCH__
-    this->is_spoilt[i / this->volume] = 1;
-#else
-    std::atomic_ref(this->is_spoilt[i / this->volume]).store(1, std::memory_order_relaxed);
-#endif
+    this->magnitudes[1 + i / this->volume].include(value);
   }
 };
 
@@ -162,9 +203,14 @@ struct StoreTiles : TileBatch<Real> {
   HEADRACE_HD void operator()(std::int64_t i) const {
     const auto place = this->place_of(i);
     if (!place.has_output) return;
-    this->job.out[place.out] = this->is_spoilt[i / this->volume] != 0
-                                   ? this->job.at(this->job.in + place.in)
-                                   : static_cast<Real>(this->values[i].re);
+    const Magnitudes& tile = this->magnitudes[1 + i / this->volume];
+    const double result = this->values[i].re;
+    const double swamped = least_share * tile.high();
+    const bool is_spoilt =
+        !std::isfinite(result) ||
+        (tile.low() < swamped && std::abs(result) < swamped * this->magnitudes[0].high());
+    this->job.out[place.out] =
+        is_spoilt ? this->job.at(this->job.in + place.in) : static_cast<Real>(result);
   }
 };
 
@@ -177,12 +223,14 @@ void convolve_tiles(Chunk& chunk, const Convolution<Real>& job, const FftTiles& 
                         volume,
                         chunk.scratch<Coefficient>(volume),
                         chunk.scratch<Coefficient>(tiles.batch * volume),
-                        chunk.scratch<int>(tiles.batch)};
+                        chunk.scratch<Magnitudes>(tiles.batch + 1)};
   for_each(chunk, volume, LoadKernel<Real>{batch});
   tiles.transform(chunk, batch.kernel, 1, false);
+  for_each(chunk, 1, ClearMagnitudes{batch.magnitudes});
+  for_each(chunk, volume, MeasureSpectrum{batch.kernel, batch.magnitudes});
   for (; batch.first < batch.counts.product(); batch.first += tiles.batch) {
     const std::int64_t count = std::min(tiles.batch, batch.counts.product() - batch.first);
-    for_each(chunk, count, ClearFlag{batch.is_spoilt});
+    for_each(chunk, count, ClearMagnitudes{batch.magnitudes + 1});
     for_each(chunk, count * volume, LoadTiles<Real>{batch});
     tiles.transform(chunk, batch.values, count, false);
     for_each(chunk, count * volume, MultiplyTiles{batch.values, batch.kernel, volume});

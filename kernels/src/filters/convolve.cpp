@@ -6,8 +6,10 @@
 #include <headrace/calc.hpp>
 #include <headrace/cast.hpp>
 #include <headrace/convolve.hpp>
+#include <headrace/join.hpp>
 #include <headrace/metadata.hpp>
 #include <headrace/project.hpp>
+#include <headrace/transpose.hpp>
 
 #include "convolution.hpp"
 
@@ -54,9 +56,10 @@ AnyArray apply_skipping_nan(const AnyArray& array, const AnyArray& kernel,
       arrays);
 }
 
-AnyArray filtered(const std::string& name, const AnyArray& array, const AnyArray& kernel,
+AnyArray filtered(const std::string& name, const AnyArray& array, const AnyArray& given,
                   const ConvolveOptions& options, bool is_mirrored) {
   toolkit::require_numbers(name, array);
+  const AnyArray kernel = window_for(array, given);
   toolkit::require_numbers(name + ": the kernel", kernel);
   const Shape window = with_leading_ones(name, kernel.shape(), array.rank());
   if (std::ranges::any_of(window, [](std::int64_t side) { return side > max_kernel_side; }))
@@ -77,6 +80,19 @@ AnyArray filtered(const std::string& name, const AnyArray& array, const AnyArray
 }
 
 }  // namespace
+
+AnyArray window_for(const AnyArray& array, const AnyArray& window) {
+  const std::vector<std::string> own = window.metadata().axis_names();
+  std::vector<int> order;
+  Shape shape;
+  for (const std::string& name : array.metadata().axis_names()) {
+    const auto axis = static_cast<int>(std::ranges::find(own, name) - own.begin());
+    const bool has_it = !name.empty() && axis < window.rank();
+    if (has_it) order.push_back(axis);
+    shape.push_back(has_it ? window.shape()[axis] : 1);
+  }
+  return order.size() == own.size() ? reshape(transpose(window, order), shape) : window;
+}
 
 AnyArray convolve(const AnyArray& array, const AnyArray& kernel, const ConvolveOptions& options) {
   return filtered("convolve", array, kernel, options, true);

@@ -1,6 +1,6 @@
 // Each axis is a step that needs its lines whole, and the planner puts passes between the steps
-// that a chunk cannot serve together. A line that is long becomes a matrix of short ones, and a
-// length with a large prime factor becomes a convolution of a smooth one.
+// that a chunk cannot serve together. A line that is long becomes a matrix of short ones, and if
+// its length has a large prime factor, first a convolution of a smooth one.
 
 #include <algorithm>
 #include <cmath>
@@ -38,8 +38,8 @@ class Transformer {
 
   AnyArray along(const AnyArray& array, int axis, bool inverse, Kept kept) {
     const std::int64_t length = array.shape()[axis];
-    if (!is_smooth(length)) return by_convolution(array, axis, inverse, kept);
     const bool is_long = length > longest_line || (length > short_line && !fits(array, axis));
+    if (is_long && !is_smooth(length)) return by_convolution(array, axis, inverse, kept);
     if (is_long && array.rank() < max_rank)
       return kept_of(as_a_matrix(array, axis, inverse), axis, kept);
     return transform_whole_lines(array, axis, inverse, kept,

@@ -37,6 +37,18 @@ Spacing spacing_of(const Metadata& metadata, int axis) {
   return {own.spacing.begin()->second, own.spacing.begin()->first};
 }
 
+/// Returns the spacing of the values whose frequencies lie along an axis, if those have units.
+std::map<std::string, double> spacing_behind(const Metadata& spectrum, int axis,
+                                             std::int64_t length) {
+  const Variable* frequencies = spectrum.coordinate(axis);
+  if (!frequencies || !frequencies->dtype || spectrum.axes[axis].length < 2) return {};
+  const std::string unit = frequencies->attributes.text("units").value_or("");
+  const HostArray first = unpacked(*frequencies).read({{0}, {2}});
+  const auto period = static_cast<double>(1 / std::abs(first.number(1) - first.number(0)));
+  if (!unit.starts_with("1/") || !std::isfinite(period)) return {};
+  return {{unit.substr(2), period / static_cast<double>(length)}};
+}
+
 /// @param wrap is the first index that counts backwards from `period`.
 Variable even_coordinate(const std::string& name, int axis, std::int64_t length,
                          const Spacing& step, std::int64_t wrap, std::int64_t period) {
@@ -60,7 +72,9 @@ Metadata transformed_metadata(Metadata metadata, const std::vector<int>& axes, c
     const std::int64_t length = metadata.axes[axis].length;
     const bool is_frequency = before.starts_with(frequency_prefix);
     const Spacing spacing = before.empty() || inverse ? Spacing{} : spacing_of(metadata, axis);
+    auto restored = spacing_behind(metadata, axis, shape[axis]);
     metadata.drop(axis).insert(axis, shape[axis]);
+    if (inverse && is_frequency) metadata.axes[axis].spacing = std::move(restored);
     if (before.empty() || (inverse && !is_frequency)) continue;
     const std::string name = inverse ? before.substr(frequency_prefix.size())
                                      : fmt::format("{}{}", frequency_prefix, before);

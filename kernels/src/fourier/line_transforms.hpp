@@ -36,7 +36,7 @@ struct LineTransforms {
   const Real* in;
   Real* out;
   std::int64_t outer;
-  std::int64_t length;  ///< It `is_smooth`.
+  std::int64_t length;
   std::int64_t inner;
   bool is_last_axis;  ///< Unlike `inner`, this is the same for all chunks.
   bool inverse;

@@ -24,7 +24,6 @@ struct Kept {
   bool is_real = false;
 };
 
-/// Transforms whole lines, whose length `is_smooth`.
 AnyArray transform_whole_lines(const AnyArray& array, int axis, bool inverse, Kept kept,
                                std::int64_t batch_bytes);
 

@@ -25,6 +25,7 @@ struct alignas(64) Lanes {
   friend Lanes operator*(const Lanes& a, const Complex<Real>& b) {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   }
+  [[nodiscard]] Lanes conjugate() const { return {re, -im}; }
   [[nodiscard]] Lanes times_i() const { return {-im, re}; }
 
   Vector re;
@@ -127,12 +128,61 @@ Lanes<Real>* transform_lanes(Lanes<Real>* from, Lanes<Real>* to,
   return from;
 }
 
+/// Transforms lines of one length. If that is not smooth, it convolves them with a chirp, by
+/// transforms of a longer one that is (Bluestein's algorithm).
 template <class Real>
-void transform_groups_as(const LineTransforms<Real> lines, std::span<const Complex<Real>> roots,
+class LinePlan {
+ public:
+  explicit LinePlan(std::int64_t length)
+      : roots_(roots_of_unity<Real>(is_smooth(length) ? length : fast_length(2 * length - 1))) {
+    if (room() == length) return;
+    const std::vector<Complex<double>> half_turns = roots_of_unity<double>(2 * length);
+    std::vector<Lanes<double>> buffer(2 * room());
+    for (std::int64_t k = 0; k < length; ++k) {
+      const Complex<double> factor = half_turns[k * k % (2 * length)];
+      chirp_.emplace_back(factor);
+      buffer[k].re[0] = factor.re;
+      buffer[k].im[0] = -factor.im;
+      buffer[(room() - k) % room()] = buffer[k];
+    }
+    const Lanes<double>* spectrum =
+        transform_lanes<double>(buffer.data(), &buffer[room()], roots_of_unity<double>(room()));
+    const double scale = 1 / static_cast<double>(room());
+    for (const Lanes<double>& value : std::span(spectrum, room()))
+      filter_.emplace_back(Complex<double>(value.re[0], value.im[0]) * scale);
+  }
+
+  [[nodiscard]] std::int64_t room() const { return std::ssize(roots_); }
+
+  /// @param buffer begins with the lines, and holds twice `room()`.
+  /// @return where in it the result lies.
+  const Lanes<Real>* transform(Lanes<Real>* buffer) const {
+    const auto forward = [&](Lanes<Real>* from) {
+      return transform_lanes<Real>(from, from == buffer ? buffer + room() : buffer, roots_);
+    };
+    if (chirp_.empty()) return forward(buffer);
+    const std::int64_t length = std::ssize(chirp_);
+    for (std::int64_t k = 0; k < length; ++k) buffer[k] = buffer[k] * chirp_[k];
+    std::fill(buffer + length, buffer + room(), Lanes<Real>{});
+    Lanes<Real>* values = forward(buffer);
+    for (std::int64_t k = 0; k < room(); ++k) values[k] = (values[k] * filter_[k]).conjugate();
+    values = forward(values);
+    for (std::int64_t k = 0; k < length; ++k) values[k] = values[k].conjugate() * chirp_[k];
+    return values;
+  }
+
+ private:
+  std::vector<Complex<Real>> roots_;
+  std::vector<Complex<Real>> chirp_;
+  std::vector<Complex<Real>> filter_;
+};
+
+template <class Real>
+void transform_groups_as(const LineTransforms<Real> lines, const LinePlan<Real>& plan,
                          std::int64_t group, std::int64_t end) {
   constexpr int lanes = Lanes<Real>::count;
   const std::int64_t count = lines.outer * lines.inner;
-  const auto buffer = std::make_unique_for_overwrite<Lanes<Real>[]>(2 * lines.length);
+  const auto buffer = std::make_unique_for_overwrite<Lanes<Real>[]>(2 * plan.room());
   for (; group < end; ++group) {
     std::int64_t from[lanes];
     std::int64_t to[lanes];
@@ -149,7 +199,7 @@ void transform_groups_as(const LineTransforms<Real> lines, std::span<const Compl
         buffer[k].im[lane] = value.im;
       }
     }
-    const Lanes<Real>* results = transform_lanes(&buffer[0], &buffer[lines.length], roots);
+    const Lanes<Real>* results = plan.transform(buffer.get());
     for (std::int64_t k = 0; k < lines.out_length; ++k) {
       for (int lane = 0; lane < lanes; ++lane)
         lines.store(to[lane] + k * lines.inner, {results[k].re[lane], results[k].im[lane]});
@@ -158,25 +208,25 @@ void transform_groups_as(const LineTransforms<Real> lines, std::span<const Compl
 }
 
 HEADRACE_FOR_EACH_PROCESSOR void transform_groups(const LineTransforms<float>& lines,
-                                                  std::span<const Complex<float>> roots,
-                                                  std::int64_t group, std::int64_t end) {
-  transform_groups_as(lines, roots, group, end);
+                                                  const LinePlan<float>& plan, std::int64_t group,
+                                                  std::int64_t end) {
+  transform_groups_as(lines, plan, group, end);
 }
 
 HEADRACE_FOR_EACH_PROCESSOR void transform_groups(const LineTransforms<double>& lines,
-                                                  std::span<const Complex<double>> roots,
-                                                  std::int64_t group, std::int64_t end) {
-  transform_groups_as(lines, roots, group, end);
+                                                  const LinePlan<double>& plan, std::int64_t group,
+                                                  std::int64_t end) {
+  transform_groups_as(lines, plan, group, end);
 }
 
 template <class Real>
 void transform_all(const Chunk& chunk, const LineTransforms<Real>& lines) {
   constexpr int lanes = Lanes<Real>::count;
-  const std::vector<Complex<Real>> roots = roots_of_unity<Real>(lines.length);
+  const LinePlan<Real> plan(lines.length);
   chunk.parallel_for(
       ceil_div(lines.outer * lines.inner, lanes),
       ceil_div(toolkit::element_grain, lanes * lines.length),
-      [&](std::int64_t group, std::int64_t end) { transform_groups(lines, roots, group, end); });
+      [&](std::int64_t group, std::int64_t end) { transform_groups(lines, plan, group, end); });
 }
 
 }  // namespace

@@ -4,31 +4,14 @@
 // elements, and each run of ones within a word is a node, so the work grows with the number of
 // runs. A root is the lowest node of its component, and thus its first run in row-major order.
 
-#include <bit>
 #include <cstdint>
 
 #include <headrace/block.hpp>
 #include <headrace/chunk.hpp>
 
+#include "bits.hpp"
+
 namespace headrace::kernels {
-
-HEADRACE_HD inline int count_ones(std::uint32_t bits) {
-#ifdef __CUDA_ARCH__
-  return __popc(bits);
-#else
-  return std::popcount(bits);
-#endif
-}
-
-HEADRACE_HD inline int highest_one(std::uint32_t bits) {
-#ifdef __CUDA_ARCH__
-  return 31 - __clz(bits);
-#else
-  return 31 - std::countl_zero(bits);
-#endif
-}
-
-HEADRACE_HD inline int lowest_one(std::uint32_t bits) { return highest_one(bits & (0 - bits)); }
 
 HEADRACE_HD inline std::uint32_t run_starts(std::uint32_t bits) { return bits & ~(bits << 1); }
 

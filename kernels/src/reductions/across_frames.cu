@@ -233,11 +233,11 @@ std::vector<AnyArray> carried(const std::vector<AnyArray>& parts, int axis, std:
 /// Calls `join(identity, combine)` with what adds up the parts of a tally.
 template <class Join>
 std::vector<AnyArray> with_addition(const std::vector<AnyArray>& parts, Statistic statistic,
-                                    const Join& join) {
+                                    Nan nan, const Join& join) {
   const DType dtype = parts[0].dtype();
   if (statistic == Statistic::min || statistic == Statistic::max) {
     return dispatch_width(dtype, [&]<class Key>(Key) {
-      const Keys<Key> keys(dtype, Nan::first,
+      const Keys<Key> keys(dtype, nan,
                            statistic == Statistic::min ? Order::descending : Order::ascending);
       return join(Totals<Key, 1>{{keys.bits_of(0)}}, KeepHighest<Key>{keys});
     });
@@ -257,15 +257,15 @@ std::vector<AnyArray> with_addition(const std::vector<AnyArray>& parts, Statisti
 }  // namespace
 
 std::vector<AnyArray> across_frames(Passes& passes, const std::vector<AnyArray>& parts,
-                                    Statistic statistic) {
-  return with_addition(parts, statistic, [&](auto identity, auto combine) {
+                                    Statistic statistic, Nan nan) {
+  return with_addition(parts, statistic, nan, [&](auto identity, auto combine) {
     return combined(passes, parts, identity, combine);
   });
 }
 
-std::vector<AnyArray> across_runs(const std::vector<AnyArray>& parts, Statistic statistic, int axis,
-                                  std::int64_t runs) {
-  return with_addition(parts, statistic, [&](auto identity, auto combine) {
+std::vector<AnyArray> across_runs(const std::vector<AnyArray>& parts, Statistic statistic, Nan nan,
+                                  int axis, std::int64_t runs) {
+  return with_addition(parts, statistic, nan, [&](auto identity, auto combine) {
     return carried(parts, axis, runs, identity, combine);
   });
 }

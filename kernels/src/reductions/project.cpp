@@ -68,7 +68,7 @@ void join_in_one_pass(Passes& passes, Tally& tally, Statistic statistic,
   }
   if (axes.empty() || axes[0] > 0) return;
   tally.fold(0, 1, tally.shape()[0]);
-  tally.parts() = kernels::across_frames(passes, tally.parts(), statistic);
+  tally.parts() = kernels::across_frames(passes, tally.parts(), statistic, tally.nan());
 }
 
 /// Whether to walk the first of the axes in the order of storage, and carry its totals. Otherwise a
@@ -129,9 +129,10 @@ void join_in_passes(Passes& passes, Tally& tally, const AnyArray& input,
 
 /// @param inputs are the array, and its weights if it has any.
 AnyArray tallied(Passes& passes, const std::vector<AnyArray>& inputs, Statistic statistic,
-                 const std::vector<int>& axes, std::int64_t terms) {
+                 const std::vector<int>& axes, std::int64_t terms, bool skip_nan) {
   const AnyArray& array = inputs[0];
-  Tally tally = inputs.size() > 1 ? Tally(array, inputs[1], statistic) : Tally(array, statistic);
+  Tally tally =
+      inputs.size() > 1 ? Tally(array, inputs[1], statistic) : Tally(array, statistic, skip_nan);
   const AnyArray widest = inputs.size() > 1 ? tally.parts()[0] : array;
   passes.is_live(widest) ? join_in_one_pass(passes, tally, statistic, axes)
                          : join_in_passes(passes, tally, widest, axes);
@@ -242,7 +243,7 @@ double statistic_of_nothing(Statistic statistic) {
 /// The result has the right elements in the right order, but may lack axes of length 1.
 /// @param inputs are the array, and its weights if it has any.
 AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic, kernels::Grouping grouping,
-                   const std::vector<double>& percents) {
+                   const std::vector<double>& percents, bool skip_nan) {
   if (grouping.axes.empty() && (inputs[0].rank() == 0 || gives_index(statistic))) {
     const Shape shape = inputs[0].shape();
     for (AnyArray& input : inputs)
@@ -261,10 +262,11 @@ AnyArray projected(std::vector<AnyArray> inputs, Statistic statistic, kernels::G
   Shape shape;
   for (const int axis : grouping.kept(array.rank())) shape.push_back(array.shape()[axis]);
   const std::int64_t terms = array.shape().product() / shape.product();
-  return in_passes(inputs,
-                   {"reduce", shape, dtype, RunsOn::any, signature_of(statistic, grouping.axes)},
+  const std::string signature =
+      signature_of(statistic, grouping.axes) + (skip_nan ? "" : " with NaN");
+  return in_passes(inputs, {"reduce", shape, dtype, RunsOn::any, signature},
                    [=, along = grouping.axes](Passes& passes, const std::vector<AnyArray>& given) {
-                     return cast(tallied(passes, given, statistic, along, terms), dtype);
+                     return cast(tallied(passes, given, statistic, along, terms, skip_nan), dtype);
                    });
 }
 
@@ -280,6 +282,10 @@ AnyArray project(const AnyArray& array, Statistic statistic,
     require_use_for_weights(statistic);
     inputs.push_back(kernels::aligned_with("reduce: the weights", array, *options.weights));
   }
+  const bool is_plain = !options.weights && !options.by && !gives_index(statistic) &&
+                        !gives_quantile(statistic) && statistic != Statistic::count;
+  if (!options.skip_nan && !is_plain)
+    throw UsageError("reduce: this statistic, and any with weights or groups, leaves NaN out");
   const bool selects = statistic == Statistic::min || statistic == Statistic::max;
   for (const int axis : grouping.axes) {
     if (array.shape()[axis] == 0 && selects && !options.by)
@@ -291,7 +297,7 @@ AnyArray project(const AnyArray& array, Statistic statistic,
   const AnyArray result = array.shape().product() == 0 || shape.product() == 0
                               ? kernels::filled(shape, type_of_projection(inputs, statistic),
                                                 statistic_of_nothing(statistic))
-                              : projected(inputs, statistic, grouping, percents);
+                              : projected(inputs, statistic, grouping, percents, options.skip_nan);
   return reshape(result, shape).with_metadata(metadata);
 }
 

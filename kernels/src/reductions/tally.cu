@@ -2,6 +2,7 @@
 
 #include <headrace/calc.hpp>
 #include <headrace/cast.hpp>
+#include <headrace/map_chunks.hpp>
 #include <headrace/toolkit/lines.hpp>
 
 #include "across_frames.hpp"
@@ -202,9 +203,9 @@ void sum_squares(Chunk& chunk, const Lines& lines, Blocks in, const Block& out) 
                        at(in.size() - 1), out.view<double>().data()});
 }
 
-Kernel selecting(Order order) {
-  return [order](Chunk& chunk, const Lines& lines, Blocks in, const Block& out) {
-    select_highest(chunk, lines, in[0], out, order, Nan::first);
+Kernel selecting(Order order, Nan nan = Nan::first) {
+  return [=](Chunk& chunk, const Lines& lines, Blocks in, const Block& out) {
+    select_highest(chunk, lines, in[0], out, order, nan);
   };
 }
 
@@ -228,14 +229,19 @@ AnyArray terms_of(const AnyArray& array, Statistic statistic) {
 
 std::vector<AnyArray> weighted_parts(const AnyArray& array, const AnyArray& weights,
                                      Statistic statistic) {
-  // An infinite value whose weight is 0 would otherwise make its sum NaN.
-  const auto part = [&](const std::string& if_left_out, const std::string& otherwise) {
-    return calc("where(isnan(a) | isnan(w) | (w == 0), " + if_left_out + ", " + otherwise + ")",
-                {{"a", array}, {"w", weights}}, {.dtype = DType::float64});
+  // The weights are mostly far fewer than the values, so they are prepared apart.
+  const AnyArray known = calc("where(isnan(w), 0, w)", {{"w", weights}}, {.dtype = DType::float64});
+  const auto part = [&](const std::string& expression) {
+    return calc(expression, {{"a", array}, {"w", known}}, {.dtype = DType::float64});
   };
-  if (statistic == Statistic::sum) return {part("0", "a * 1.0 * w")};
-  if (statistic == Statistic::mean) return {part("0", "a * 1.0 * w"), part("0", "w")};
-  return {part("nan", "a"), part("0", "where(w < 0, nan, w)"),
+  if (statistic == Statistic::sum || statistic == Statistic::mean) {
+    const bool is_finite = !is_real(array.dtype());
+    // An infinite value whose weight is 0 would otherwise make its sum NaN.
+    const AnyArray terms = part(is_finite ? "a * w" : "where(isnan(a) | (w == 0), 0, a * w)");
+    if (statistic == Statistic::sum) return {terms};
+    return {terms, is_finite ? broadcast_to(known, array.shape()) : part("where(isnan(a), 0, w)")};
+  }
+  return {part("where(w == 0, nan, a)"), part("where(isnan(a), 0, where(w < 0, nan, w))"),
           filled(array.shape(), DType::float64, 0), filled(array.shape(), DType::float64, 0)};
 }
 
@@ -247,13 +253,14 @@ DType type_of(Statistic statistic, DType input) {
   return statistic == Statistic::sum && !is_real(input) ? sum_type(input) : real_for(input);
 }
 
-Tally::Tally(const AnyArray& array, Statistic statistic)
+Tally::Tally(const AnyArray& array, Statistic statistic, bool skip_nan)
     : statistic_(underlying(statistic)),
       is_variance_(statistic == Statistic::var),
+      skips_nan_(skip_nan),
       input_(statistic == Statistic::count ? DType::boolean : array.dtype()),
       result_(type_of(statistic, array.dtype())),
       counts_(statistic_ == Statistic::std ||
-              (statistic == Statistic::mean && is_real(array.dtype()))),
+              (statistic == Statistic::mean && is_real(array.dtype()) && skip_nan)),
       parts_{terms_of(array, statistic)} {}
 
 Tally::Tally(const AnyArray& array, const AnyArray& weights, Statistic statistic)
@@ -279,7 +286,7 @@ void Tally::fold(int axis, std::int64_t factor, std::int64_t length) {
   if (statistic_ == Statistic::min || statistic_ == Statistic::max) {
     const bool least = statistic_ == Statistic::min;
     parts_ = {step(least ? "min" : "max", parts_, dtype,
-                   selecting(least ? Order::descending : Order::ascending))};
+                   selecting(least ? Order::descending : Order::ascending, nan()))};
     return;
   }
 
@@ -296,8 +303,8 @@ void Tally::fold(int axis, std::int64_t factor, std::int64_t length) {
   // One fold of narrower integers has too few terms to overflow.
   terms_ *= static_cast<long double>(factor);
   const bool checks = is_integer(dtype) && size_of(dtype) == 8 && sum_may_overflow(input_, terms_);
-  std::vector<AnyArray> joined{
-      step("sum", {parts_[0]}, sum_type(dtype), checks ? sum_with_check : summing(first))};
+  std::vector<AnyArray> joined{step("sum", {parts_[0]}, sum_type(dtype),
+                                    checks ? sum_with_check : summing(first && skips_nan_))};
   if (counts_) {
     const Kernel counting = dtype == DType::float32 ? count<float> : count<double>;
     joined.push_back(
@@ -314,7 +321,7 @@ std::vector<std::shared_ptr<const Source>> Tally::carry(Passes& passes, int axis
   if (!folded_) fold(axis, 1, shape()[axis]);
   const std::int64_t runs = std::min(passes.carried_runs(), shape()[axis]);
   terms_ *= static_cast<long double>(shape()[axis]);
-  const std::vector<AnyArray> totals = across_runs(parts_, statistic_, axis, runs);
+  const std::vector<AnyArray> totals = across_runs(parts_, statistic_, nan(), axis, runs);
   // Several devices would have to exchange them, which is no faster than going through the host.
   auto stored = runs == 1 ? passes.store_all_on_devices(totals)
                           : std::vector<std::shared_ptr<const Source>>();
@@ -326,9 +333,11 @@ std::vector<std::shared_ptr<const Source>> Tally::carry(Passes& passes, int axis
 AnyArray Tally::finish(std::int64_t terms) && {
   if (!folded_) fold(0, 1, shape()[0]);
   if (statistic_ == Statistic::std) {
-    return cast(calc(is_variance_ ? "squares / count" : "sqrt(squares / count)",
-                     {{"squares", parts_.back()}, {"count", parts_[1]}}),
-                result_);
+    const std::string spread = is_variance_ ? "squares / count" : "sqrt(squares / count)";
+    const std::string of_all = "where(count == " + std::to_string(terms) + ", " + spread + ", nan)";
+    return cast(
+        calc(skips_nan_ ? spread : of_all, {{"squares", parts_.back()}, {"count", parts_[1]}}),
+        result_);
   }
   if (statistic_ != Statistic::mean) return cast(parts_[0], result_);
   if (counts_)

@@ -6,6 +6,8 @@
 #include <headrace/passes.hpp>
 #include <headrace/project.hpp>
 
+#include "keys.hpp"
+
 namespace headrace::kernels {
 
 /// A statistic on its way: arrays whose elements each stand for a block of the input. Any but the
@@ -13,13 +15,16 @@ namespace headrace::kernels {
 class Tally {
  public:
   /// The array has an axis at least.
-  Tally(const AnyArray& array, Statistic statistic);
+  Tally(const AnyArray& array, Statistic statistic, bool skip_nan = true);
 
   /// Each element is then a block whose count is its weight, and the result is float64. The weights
   /// broadcast to the array by position.
   Tally(const AnyArray& array, const AnyArray& weights, Statistic statistic);
 
   [[nodiscard]] const Shape& shape() const { return parts_[0].shape(); }
+
+  /// Says where NaN stands in the order of which an extreme takes the last.
+  [[nodiscard]] Nan nan() const { return skips_nan_ ? Nan::first : Nan::last; }
 
   /// They may be replaced by equal ones.
   [[nodiscard]] std::vector<AnyArray>& parts() { return parts_; }
@@ -37,6 +42,7 @@ class Tally {
  private:
   Statistic statistic_;  ///< A count is a sum, and a variance is a `std` without its root.
   bool is_variance_;
+  bool skips_nan_ = true;
   DType input_;
   DType result_;
   bool counts_;  ///< Whether the sums have counts beside them.

@@ -75,8 +75,12 @@ Variable interpolated(const Variable& stored, const AxisMap& map, int axis, std:
     for (std::int64_t i = 0; i < values.size(); ++i) {
       const double place = place_of(box.origin[0] + i);
       const std::int64_t low = below(place) - first;
-      values.set(i, std::lerp(ends.number(low), ends.number(low + 1),
-                              static_cast<long double>(place) - (first + low)));
+      const long double start = ends.number(low);
+      const long double share = static_cast<long double>(place) - (first + low);
+      long double end = ends.number(low + 1);
+      // Halfway from 350 to 0 degrees east is 355.
+      if (is_longitude(known) && share != 1) end -= 360 * std::round((end - start) / 360);
+      values.set(i, std::lerp(start, end, share));
     }
     return values;
   };

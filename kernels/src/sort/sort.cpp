@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <headrace/join.hpp>
 #include <headrace/metadata.hpp>
@@ -25,8 +26,9 @@ AnyArray sorted(Passes& passes, const std::vector<AnyArray>& inputs) {
   const std::int64_t size = inputs[0].shape()[0];
   const std::int64_t item = std::max<std::int64_t>(size_of(inputs[0].dtype()), 4);
   const auto most = std::bit_floor<std::uint64_t>(std::min(passes.chunk_bytes(), GiB) / item);
+  const std::int64_t runs_wanted = std::cmp_less_equal(size, most) ? 1 : max_fan_in;
   const auto enough =
-      std::bit_ceil<std::uint64_t>(std::max(ceil_div(size, max_fan_in), ample_block_bytes / item));
+      std::bit_ceil<std::uint64_t>(std::max(ceil_div(size, runs_wanted), ample_block_bytes / item));
   const auto block = static_cast<std::int64_t>(std::min(most, enough));
   // Finding a bucket takes a search of every run, which small buckets are not worth.
   const std::int64_t fan_in = std::clamp<std::int64_t>(block * item / (8 * KiB), 8, max_fan_in);

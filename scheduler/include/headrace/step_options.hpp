@@ -75,6 +75,10 @@ struct ChunkOptions {
   std::vector<AnyArray> tables{};
   /// Has what the kernel makes with `Chunk::state` outlive the pass, and count towards the budget.
   std::optional<KeptState> state{};
+
+  /// The most bytes that the kernel allocates for itself, as one that calls CuPy or PyTorch does.
+  /// The budget leaves room for them until the end of the pass.
+  ScratchSize allocates{};
 };
 
 /// How a reducing chunk kernel runs. Its fields mean what those of `ChunkOptions` do, and each
@@ -92,6 +96,7 @@ struct ReduceOptions {
   std::optional<toolkit::Fingerprint> fingerprint{};
   std::vector<AnyArray> tables{};
   std::optional<KeptState> state{};
+  ScratchSize allocates{};
 };
 
 }  // namespace headrace

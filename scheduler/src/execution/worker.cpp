@@ -96,8 +96,14 @@ void Worker::retire_oldest() {
 }
 
 PipelineSlot Worker::next_slot() {
-  std::byte* memory = context_.device_context.workspace(plan_.device_bytes());
-  const auto& [input, output, work, carried] = plan_.footprint;
+  const auto& [input, output, work, carried, external] = plan_.footprint;
+  if (external > 0 && started_ == 0) {
+    // An earlier pass may have left a workspace that has no room beside it.
+    context_.device_context.free_workspace();
+    const auto& memory = context_.run.resources.device_memories[context_.device_context.number];
+    external_ = memory->meter().charge(external);
+  }
+  std::byte* memory = context_.device_context.workspace(plan_.device_bytes() - external);
   std::byte* slot = memory + work + carried + started_++ % plan_.pipeline_slots * (input + output);
   return {slot, slot + input, memory, memory + work};
 }

@@ -51,6 +51,7 @@ class Worker {
   int worker_index_;
   Ledger& ledger_;
   std::int64_t started_ = 0;
+  Meter::Charge external_;
   std::vector<StepState> states_;
   std::list<InFlightChunk> loading_;
   std::list<InFlightChunk> writing_;

@@ -38,6 +38,7 @@ struct Kernel {
   Boundary boundary{};
   Shape granule{};  ///< If it is not empty, the kernel computes only whole multiples of it.
   ScratchSize scratch{};
+  ScratchSize allocates{};
   std::vector<DType> later_dtypes{};  ///< These are the types of the outputs after the first.
   MultiBlockKernel launch;
   std::int64_t steps = 0;        ///< It counts the steps of an iteration that one launch takes.

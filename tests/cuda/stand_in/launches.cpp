@@ -53,6 +53,11 @@ cudaError_t cudaLaunchKernel(const void* /*func*/, dim3 gridDim, dim3 blockDim, 
   return cudaSuccess;
 }
 
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* func, void** args) {
+  return cudaLaunchKernel(func, config->gridDim, config->blockDim, args, config->dynamicSmemBytes,
+                          config->stream);
+}
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are nvcc's.
 extern "C" {
 

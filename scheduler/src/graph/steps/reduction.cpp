@@ -22,7 +22,8 @@ NodePtr reducing_step(const std::vector<AnyArray>& inputs, DType dtype, ReduceOp
                          .signature = std::move(options.signature),
                          .fingerprint = std::move(options.fingerprint),
                          .tables = std::move(options.tables),
-                         .state = std::move(options.state)},
+                         .state = std::move(options.state),
+                         .allocates = std::move(options.allocates)},
                         std::move(kernel));
   operation.kernel = *node.kernel();
   node.operation = std::move(operation);

@@ -165,6 +165,7 @@ class Builder {
     for (const DType dtype : kernel.later_dtypes) add_buffer(area_of(outputs++), dtype, box);
     const int scratch = add_bytes(kernel.carry ? Area::carried : Area::work,
                                   kernel.scratch ? kernel.scratch(tile.box.shape) : 0);
+    if (kernel.allocates) schedule_.footprint.external += kernel.allocates(tile.box.shape);
     schedule_.operations.emplace_back(
         Schedule::Call{vertex, tile.box, std::move(inputs), tile.buffer, outputs, scratch});
   }
@@ -229,6 +230,7 @@ void Footprint::include(const Footprint& other) {
   output = std::max(output, other.output);
   work = std::max(work, other.work);
   carried = std::max(carried, other.carried);
+  external = std::max(external, other.external);
 }
 
 Schedule schedule_chunk(const PassGraph& graph, const Box& box, std::int64_t chunk) {

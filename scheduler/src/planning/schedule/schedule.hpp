@@ -18,9 +18,10 @@ struct Footprint {
   std::int64_t output = 0;
   std::int64_t work = 0;
   std::int64_t carried = 0;
+  std::int64_t external = 0;  ///< The kernels allocate it themselves.
 
   [[nodiscard]] std::int64_t total(int pipeline_slots) const {
-    return pipeline_slots * (input + output) + work + carried;
+    return pipeline_slots * (input + output) + work + carried + external;
   }
   void include(const Footprint& other);
 };

@@ -1,0 +1,29 @@
+"""The engine's errors. Each is also the built-in exception that Python code would expect."""
+
+
+class Error(Exception):
+    """The base of all that Headrace raises of its own."""
+
+
+class UsageError(Error, ValueError):
+    """An argument is malformed, out of range, or does not suit the array."""
+
+
+class IoError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class BudgetError(Error, MemoryError):
+    """A job does not fit its memory budget. The message says what would do."""
+
+
+class DeviceError(Error, RuntimeError):
+    """A device is absent, or has reported a fault."""
+
+
+class DataError(Error, ArithmeticError):
+    """A value cannot be computed with or converted. The message gives its place."""
+
+
+class CancelledError(Error):
+    """A run was stopped, since nothing needs it any longer."""
