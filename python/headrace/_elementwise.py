@@ -131,8 +131,11 @@ def apply_ufunc(ufunc: np.ufunc, values: Sequence[Any], dtype: Any = None) -> _a
     elif result.kind == "b":
         template = _FOR_BOOL.get(name, template)
     elif result.kind in "iu":
-        if name.endswith("_shift") and np.isscalar(operands[1]) and not 0 <= operands[1] <= 64:
-            operands[1] = type(operands[1])(64)
+        count = operands[-1]
+        if name == "power" and np.isscalar(count) and result.type(count) < 0:
+            raise UsageError("integers have no negative powers; convert them to floats first")
+        if name.endswith("_shift") and np.isscalar(count) and not 0 <= result.type(count) <= 64:
+            operands[1] = 64
         template = _wrapping(name, _FOR_INTEGERS.get(name, template), result)
     return combine(template, operands, types, result)
 

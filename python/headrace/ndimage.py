@@ -196,7 +196,7 @@ def uniform_filter(
 ) -> Array:
     """The mean of each window."""
     given = _Input(input, axes, output)
-    window = given.window(size, None, origin)
+    window = given.window(np.maximum(size, 1).tolist(), None, origin)
     return given.result(
         _core.uniform_filter(given.for_arithmetic, window, given.boundary(mode, cval))
     )

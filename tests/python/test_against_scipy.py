@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-LEAST_PASSED = {"filters": 1, "interpolation": 1, "measurements": 1, "morphology": 1}
+LEAST_PASSED = {"filters": 1700, "interpolation": 180, "measurements": 15, "morphology": 20}
 
 
 @pytest.mark.parametrize("module", LEAST_PASSED)

@@ -171,7 +171,7 @@ AnyArray layers_of_totals(Passes& passes, const std::vector<AnyArray>& inputs,
        .carry = layout.carries ? std::optional(Carry{first, true, extent}) : std::nullopt},
       kernel);
   if (!layout.carries) return layers;
-  const bool is_small = runs == 1 && size_of(shape, total) <= passes.chunk_bytes();
+  const bool is_small = runs == 1 && size_of(shape, total) <= 2 * passes.chunk_bytes();
   const auto held = is_small ? passes.store_on_devices(layers) : nullptr;
   return AnyArray(held ? held : passes.store({layers})[0]);
 }

@@ -136,7 +136,8 @@ void Traffic::add(const PassGraph& graph, const Schedule& schedule, const Schedu
     merged += static_cast<double>(array.partial_bytes());
     if (array.partial_bytes() == 0 && !output.held) add_write(*this, output.endpoint, buffer);
   }
-  // A buffer is written and read once.
+  // A buffer is written and read once, and so is what the kernels allocate themselves.
+  on_device += static_cast<double>(schedule.footprint.external);
   for (const Schedule::Buffer& buffer : schedule.buffers)
     on_device += static_cast<double>(buffer.bytes());
   stepped += bytes_stepped(graph, schedule);
