@@ -26,6 +26,8 @@ struct Elements {
 
   template <class To>
   [[nodiscard]] HEADRACE_HD To at(std::int64_t offset) const {
+    // The commonest type is spared the jump through a table.
+    if (dtype == DType::float32) return LoadAs<To>{data, offset}(float{});
     return dispatch(dtype, LoadAs<To>{data, offset});
   }
 

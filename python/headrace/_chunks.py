@@ -38,7 +38,7 @@ def chunks(
     ):
         raise UsageError(f"blocks of {tuple(shape)} do not suit an array of {whole.shape}")
     block = [
-        max(extent if wanted in (None, -1) else min(wanted, extent), 1)
+        max(extent if wanted is None or wanted == -1 else min(wanted, extent), 1)
         for wanted, extent in itertools.zip_longest(shape, whole.shape)
     ]
     return _blocks(whole, block, library, _runtime.current())

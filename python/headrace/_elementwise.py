@@ -115,7 +115,9 @@ def apply_ufunc(ufunc: np.ufunc, values: Sequence[Any], dtype: Any = None) -> _a
     given = [getattr(each, "dtype", type(each)) for each in operands]
     signature = (None,) * len(given) + (np.dtype(dtype),)
     options: dict[str, Any] = {} if dtype is None else {"signature": signature}
-    *types, result = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), **options)
+    resolved = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), **options)
+    types: Sequence[DType | None] = resolved[:-1]
+    result = resolved[-1]
     if name not in _TEMPLATES or (name == "reciprocal" and result.kind in "iu"):
         raise TypeError(f"numpy.{name} is not supported; apply it with headrace.map_chunks")
 
@@ -126,7 +128,7 @@ def apply_ufunc(ufunc: np.ufunc, values: Sequence[Any], dtype: Any = None) -> _a
         # An integer is compared exactly, even if the array's type cannot hold it.
         types = [
             None if type(each) is int and own.kind in "iu" else own
-            for each, own in zip(operands, types, strict=True)
+            for each, own in zip(operands, resolved, strict=False)
         ]
     elif result.kind == "b":
         template = _FOR_BOOL.get(name, template)

@@ -18,7 +18,7 @@ def axes_in(array: _array.Array, axes: Axes) -> list[int]:
     """An axis may be given by its name."""
     if axes is None:
         return list(range(array.ndim))
-    given: Any = axes if np.ndim(axes) > 0 else [axes]
+    given = np.array(axes, object, ndmin=1).tolist()
     numbers = [array.handle.axis(each) if isinstance(each, str) else each for each in given]
     return list(normalize_axis_tuple(numbers, array.ndim))
 

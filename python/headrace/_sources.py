@@ -76,7 +76,7 @@ def _from_host(values: Any) -> _array.Array:
         raise TypeError(f"Headrace computes on numbers, and not on {values.dtype}")
     if values.flags.f_contiguous and not values.flags.c_contiguous:
         return _from_host(values.T).T
-    dense = np.require(values, values.dtype.name, "CA")
+    dense = np.require(values, values.dtype.name, ["C", "A"])
     return _array.Array(
         _core.in_memory(dense.ctypes.data, dense.shape, dense.dtype.name, False, dense)
     )

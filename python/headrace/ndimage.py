@@ -457,7 +457,9 @@ def zoom(
         round(extent * factor) for extent, factor in zip(given.array.shape, factors, strict=True)
     ]
     steps = np.divide(given.array.shape, np.maximum(shape, 1))
-    return affine_transform(given.array, steps, steps / 2 - 0.5, shape, output, order, mode, cval)
+    return affine_transform(
+        given.array, steps, list(steps / 2 - 0.5), shape, output, order, mode, cval
+    )
 
 
 def label(input: Any, structure: Any = None, output: Any = None) -> tuple[Array, Array]:

@@ -71,14 +71,20 @@ def pytest_runtest_call():
 
 def replace_parameters(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    names = [name for name, value in parameters.items() if callable(value) and value in REPLACEMENTS]
+    names = [
+        name for name, value in parameters.items() if callable(value) and value in REPLACEMENTS
+    ]
     parameters.update({name: REPLACEMENTS[parameters[name]] for name in names})
     return bool(names)
 
 
 def pytest_collection_modifyitems(items):
     named = re.compile(rf"ndimage\.({'|'.join(OFFERED)})\b")
-    items[:] = [item for item in items if replace_parameters(item) or named.search(inspect.getsource(item.function))]
+    items[:] = [
+        item
+        for item in items
+        if replace_parameters(item) or named.search(inspect.getsource(item.function))
+    ]
     for item in items:
         for difference in DIFFERENCES["difference"]:
             if re.fullmatch(difference["tests"], item.name):

@@ -133,7 +133,12 @@ struct Extremes : Asked {
     return {keys.key_of(bits), static_cast<std::uint64_t>(index)};
   }
   HEADRACE_HD static Total add(const Total& a, const Total& b) {
-    return b.key > a.key || (b.key == a.key && b.index < a.index) ? b : a;
+    // One comparison of 128 bits leaves no branch for random values to mislead.
+    const auto rank = [](const Total& total) {
+      return __uint128_t{total.key} << 64 | ~total.index;
+    };
+    const bool is_later = rank(b) > rank(a);
+    return {is_later ? b.key : a.key, is_later ? b.index : a.index};
   }
   [[nodiscard]] HEADRACE_HD ResultBits result(const Total& total) const {
     if (statistic == Statistic::argmin || statistic == Statistic::argmax)
