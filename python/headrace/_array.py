@@ -26,15 +26,34 @@ from . import (
 if TYPE_CHECKING:
     from ._reductions import Axes
 
+Operator = Callable[["Array", Any], "Array"]
 
-def _binary(ufunc: np.ufunc) -> Callable[[Array, Any], Array]:
+
+def _binary(ufunc: np.ufunc) -> Operator:
     return lambda self, other: _elementwise.apply_ufunc(ufunc, (self, other))
 
 
-def _both_ways(
-    ufunc: np.ufunc,
-) -> tuple[Callable[[Array, Any], Array], Callable[[Array, Any], Array]]:
-    return _binary(ufunc), lambda self, other: _elementwise.apply_ufunc(ufunc, (other, self))
+def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator, Operator]:
+    def reflected(self: Array, other: Any) -> Array:
+        return _elementwise.apply_ufunc(ufunc, (other, self))
+
+    return _binary(ufunc), reflected, _in_place(ufunc)
+
+
+def _in_place(ufunc: np.ufunc) -> Operator:
+    """`x += y` names a new array, which has the type and the shape of the old one."""
+
+    def apply(self: Array, other: Any) -> Array:
+        result = _elementwise.apply_ufunc(ufunc, (self, other))
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(
+                f"{ufunc.__name__} gives {result.dtype}, which {self.dtype} cannot hold"
+            )
+        if result.shape != self.shape:
+            raise ValueError(f"{ufunc.__name__} gives {result.shape}, and not {self.shape}")
+        return result.astype(self.dtype)
+
+    return apply
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Array], Array]:
@@ -107,6 +126,10 @@ class Array:
             metadata.set_attribute(name, None if value is None else _labels.from_numpy(value))
         return Array(self.handle.with_metadata(metadata))
 
+    def copy(self) -> Array:
+        """An immutable array is its own copy."""
+        return self
+
     def by_position(self) -> Array:
         """Returns the array without names and coordinates, so that it broadcasts as in NumPy."""
         return Array(_core.by_position(self.handle))
@@ -166,6 +189,10 @@ class Array:
         runtime, job, location = _runtime.current(), _core.Job(), os.fspath(destination)
         # A chunk holds whole storage chunks, and a budget holds several chunks with their halos.
         most = runtime.share_of_budgets(64, 1 << 20)
+        if not isinstance(compress, str | None) or (chunks is not None and np.ndim(chunks) != 1):
+            raise TypeError(
+                "compress is a text such as 'zstd', and chunks has an extent for each axis"
+            )
         storage = chunks, compress or "none", shards, most, zarr_format, levels
         job.write(self.handle, location, force, sync, *storage)
         signature = resume if isinstance(resume, str) else ""
@@ -195,6 +222,12 @@ class Array:
     def __complex__(self) -> complex:
         return complex(self.item())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
     def __index__(self) -> int:
         if self.ndim > 0 or self.dtype.kind not in "iu":
             raise TypeError("only a single integer is an index")
@@ -211,18 +244,18 @@ class Array:
         own = _numpy.FUNCTIONS.get(function)
         return own(*values, **options) if own else NotImplemented
 
-    __add__, __radd__ = _both_ways(np.add)
-    __sub__, __rsub__ = _both_ways(np.subtract)
-    __mul__, __rmul__ = _both_ways(np.multiply)
-    __truediv__, __rtruediv__ = _both_ways(np.divide)
-    __floordiv__, __rfloordiv__ = _both_ways(np.floor_divide)
-    __mod__, __rmod__ = _both_ways(np.remainder)
-    __pow__, __rpow__ = _both_ways(np.power)
-    __and__, __rand__ = _both_ways(np.bitwise_and)
-    __or__, __ror__ = _both_ways(np.bitwise_or)
-    __xor__, __rxor__ = _both_ways(np.bitwise_xor)
-    __lshift__, __rlshift__ = _both_ways(np.left_shift)
-    __rshift__, __rrshift__ = _both_ways(np.right_shift)
+    __add__, __radd__, __iadd__ = _operators(np.add)
+    __sub__, __rsub__, __isub__ = _operators(np.subtract)
+    __mul__, __rmul__, __imul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(np.remainder)
+    __pow__, __rpow__, __ipow__ = _operators(np.power)
+    __and__, __rand__, __iand__ = _operators(np.bitwise_and)
+    __or__, __ror__, __ior__ = _operators(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operators(np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operators(np.right_shift)
     __lt__ = _binary(np.less)
     __le__ = _binary(np.less_equal)
     __gt__ = _binary(np.greater)

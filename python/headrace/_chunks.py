@@ -21,7 +21,7 @@ SLABS_AHEAD = 2
 
 
 def chunks(
-    array: Any, shape: Sequence[int | None], *, library: str | None = None
+    array: Any, shape: int | Sequence[int | None], *, library: str | None = None
 ) -> Iterator[tuple[Box, Any]]:
     """Yields `box, block` for each block of a shape, in row-major order, and reads ahead.
 
@@ -32,7 +32,9 @@ def chunks(
     >>> [block.tolist() for box, block in hr.chunks([1, 2, 3], (2,))]
     [[1, 2], [3]]
     """
+    _runtime.refuse_in_callback()
     whole = _sources.asarray(array)
+    shape = [shape] if isinstance(shape, int) else shape
     if len(shape) > whole.ndim or any(
         each is not None and each < 1 and each != -1 for each in shape
     ):

@@ -102,6 +102,8 @@ def operand_of(value: Any) -> Any:
     """Returns a scalar or an Array."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return value[()]
+    if value is None or isinstance(value, str):
+        raise TypeError(f"{value!r} is neither a number nor an array")
     if isinstance(value, bool):
         return np.bool_(value)
     return (
@@ -216,6 +218,8 @@ def _term(operand: Any, dtype: DType | None, is_wide: bool | None) -> Formula:
 
 def _literal(number: complex) -> str:
     if isinstance(number, complex):
+        if number.imag == 0:
+            return _literal(number.real)
         return f"({_literal(number.real)} + {_literal(number.imag)} * 1j)"
     if isinstance(number, bool):
         return "(0 == 0)" if number else "(0 == 1)"

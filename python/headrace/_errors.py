@@ -1,8 +1,24 @@
 """The engine's errors. Each is also the built-in exception that Python code would expect."""
 
+import re
+
+_SPELLINGS = {
+    "--force": "force=True",
+    "--by-position": "by_position()",
+    "--no-decode": "decode=False",
+    "--device-memory": "device_memory",
+    "--host-memory": "host_memory",
+    "Resume::signature": "resume, as a text,",
+}
+"""The engine's advice names the command's options."""
+
 
 class Error(Exception):
     """The base of all that Headrace raises of its own."""
+
+    def __init__(self, message: str) -> None:
+        options = rf"(?<!\S)({'|'.join(_SPELLINGS)})\b"
+        super().__init__(re.sub(options, lambda found: _SPELLINGS[found[0]], message))
 
 
 class UsageError(Error, ValueError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import math
+import operator
 import traceback
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -92,6 +93,9 @@ class Reduction:
         """Returns the total as NumPy's array, or as its scalar."""
         return _results.compute(self)[0]
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.compute(), dtype)
+
 
 def reduce_chunks(
     function: Callable[..., Any],
@@ -129,9 +133,14 @@ def reduce_chunks(
     step = _Step.of(function, inputs, halo, whole_axes, None, [total], scratch, library)
     reduce: Any = _core.reduce_to_integers if is_whole else _core.reduce_to_floats
     step.result_bytes = math.prod(extents) * total.itemsize
+
+    def combined(a: Any, b: Any) -> Any:
+        with _runtime.calling_back():
+            return total.type(combine(a, b)).item()
+
     return Reduction(
         reduce(
-            lambda gpu, stream: _Calls(step, gpu, stream, is_many=False, converts=False),
+            lambda gpu, stream: _Calls(step, gpu, stream, is_many=False, converts=True),
             step.allowed_bytes,
             step.name,
             [each.handle for each in inputs],
@@ -140,7 +149,7 @@ def reduce_chunks(
             step.whole_axes,
             extents,
             total.type(identities[combine] if identity is None else identity).item(),
-            combine,
+            combine if combine in identities else combined,
         )
     )
 
@@ -207,7 +216,7 @@ class _Step:
             halo = [named.get(axis, 0) for axis in range(len(common))]
         if np.ndim(halo) > 0 and np.size(halo) != len(common):
             raise UsageError(f"the halo has {np.size(halo)} values, for {len(common)} axes")
-        widths = np.broadcast_to(halo, len(common)).tolist()
+        widths = [operator.index(each) for each in np.broadcast_to(halo, len(common))]
         return _Step(
             function,
             _libraries.checked(library),
@@ -247,7 +256,8 @@ class _Step:
                 max(math.prod(block), padded) * self.item_bytes, results
             )
         else:
-            declared = int(self.scratch(block) if callable(self.scratch) else self.scratch)
+            with _runtime.calling_back():
+                declared = int(self.scratch(block) if callable(self.scratch) else self.scratch)
         return declared + results + SPARE_BYTES
 
 
@@ -268,19 +278,18 @@ class _Calls:
         # The budget has room for the largest chunk, and a smaller one may use that too.
         self._allowed_bytes = max(self._allowed_bytes, self._step.allowed_bytes(chunk))
         leases: weakref.WeakSet[_libraries.Lease] = weakref.WeakSet()
-        _runtime.in_function.active = True
         try:
-            with self._library.computing(self._allowed_bytes):
+            with _runtime.calling_back(), self._library.computing(self._allowed_bytes):
                 self._apply(inputs, outputs, leases)
-        except _libraries.TooMuchMemoryError as error:
-            raise self._over_budget(error.args[0], chunk) from None
         except BaseException as error:
             # A debugger would read the frames' blocks after their memory is freed.
-            if leases:
-                traceback.clear_frames(error.__traceback__)
+            link: BaseException | None = error
+            while link and leases:
+                traceback.clear_frames(link.__traceback__)
+                link = link.__context__
+            if isinstance(error, _libraries.TooMuchMemoryError):
+                raise self._over_budget(error.args[0], chunk) from None
             raise
-        finally:
-            _runtime.in_function.active = False
         if leases:
             gc.collect()
         if leases:
@@ -292,7 +301,10 @@ class _Calls:
             return self._library.view(block, lease)
 
         returned = self._step.function(*(lent(_libraries.Block(*each)) for each in inputs))
-        results = returned if self._is_many or isinstance(returned, tuple) else (returned,)
+        is_map = self._step.result_bytes is None
+        results = (
+            returned if self._is_many or (is_map and isinstance(returned, tuple)) else (returned,)
+        )
         if not isinstance(results, tuple | list) or len(results) != len(outputs):
             raise TypeError(
                 f"{self._step.name} must return {len(outputs)} arrays; pass a dtype for each result"
@@ -304,11 +316,13 @@ class _Calls:
 
     def _fitted(self, values: Any, block: _libraries.Block) -> Any:
         name, given, wanted = self._step.name, self._library.dtype_of(values), np.dtype(block.dtype)
-        only_rounds = given.kind == wanted.kind and given.kind in "fc"
-        loses_part = given.kind == "c" and wanted.kind != "c"
-        if loses_part or not (self._converts or only_rounds or np.can_cast(given, wanted)):
+        is_whole = given.kind in "biu" and wanted.kind in "iu"
+        may_narrow = self._converts or wanted.kind in "fc"
+        keeps_kind = is_whole or np.can_cast(given, wanted, "same_kind")
+        if not (np.can_cast(given, wanted) or (may_narrow and keeps_kind)):
             raise TypeError(
-                f"{name} returned {given}, which {wanted} cannot hold; pass dtype='{given}'"
+                f"{name} returned {given}, which {wanted} cannot hold; pass dtype='{given}', or "
+                "convert it in the function"
             )
         shape, core = tuple(values.shape), tuple(block.shape)
         if shape == core:
@@ -316,7 +330,7 @@ class _Calls:
         if self._step.result_bytes is not None or shape != self._step.padded(core):
             raise UsageError(
                 f"{name} returned a block of {shape} in place of {core}; "
-                "if the result has another shape, pass that as `shape`"
+                "if the result has another shape, pass that as `shape`; axes pair from the first"
             )
         return values[tuple(slice(w, w + n) for w, n in zip(self._step.halo, core, strict=True))]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,15 @@ from . import _array, _core, _results, _sources
 def index(array: _array.Array, key: Any) -> _array.Array:
     if getattr(key, "dtype", None) == np.bool_ and key.shape == array.shape:
         return _results.persist_list(_core.select(array.handle, _sources.asarray(key).handle))
-    keys = _expanded(key if isinstance(key, tuple) else (key,), array.ndim)
+    typed = key if isinstance(key, tuple) else (key,)
+    keys = _expanded(typed, array.ndim)
     given = [each for each in keys if each is not None]
     lists = [axis for axis, each in enumerate(given) if isinstance(each, np.ndarray)]
-    picks = [place for place, each in enumerate(keys) if isinstance(each, int | np.ndarray)]
+    picks = [
+        place
+        for place, each in enumerate(typed)
+        if not isinstance(each, slice | EllipsisType | None)
+    ]
     if len(lists) > 1 or (lists and picks[-1] - picks[0] >= len(picks)):
         raise TypeError("a list of indices is supported only alone, or right beside integers")
 

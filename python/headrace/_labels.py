@@ -54,7 +54,10 @@ def to_xarray(values: Any, metadata: _core.Metadata) -> Any:
         if None not in each.axes
     }
     # Only the coordinates are decoded, since the values are unpacked already or not meant to be.
-    decoded = xarray.decode_cf(xarray.Dataset(coords=coordinates), decode_timedelta=False).coords
+    durations = xarray.coders.CFTimedeltaCoder(decode_via_units=False)
+    decoded = xarray.decode_cf(
+        xarray.Dataset(coords=coordinates), decode_timedelta=durations
+    ).coords
     attributes = attributes_in(metadata.attributes)
     attributes.pop("coordinates", None)
     return xarray.DataArray(values, decoded, dims, metadata.name or None, attributes)

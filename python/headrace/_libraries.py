@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from . import _array, _core
+from . import _array, _core, _runtime
 from ._errors import UsageError
 
 
@@ -63,6 +63,8 @@ class OnHost:
 
     def adopt(self, result: Any) -> Any:
         """Returns a function's result as this library's array."""
+        if isinstance(result, np.ma.MaskedArray):
+            raise TypeError("the result's mask would be lost; return its filled(numpy.nan)")
         return np.asarray(result)
 
     def dtype_of(self, values: Any) -> np.dtype[Any]:
@@ -127,7 +129,12 @@ class CupyOnGpu(OnHost):
     def adopt(self, result: Any) -> Any:
         if type(result).__module__.startswith("torch"):
             raise TypeError("a function that returns PyTorch's tensors needs library='torch'")
-        return self._cupy.asarray(result)
+        is_several = isinstance(result, tuple | list)
+        return (
+            self._cupy.stack(list(map(self.adopt, result)))
+            if is_several
+            else self._cupy.asarray(result)
+        )
 
     def store(self, block: Block, values: Any) -> None:
         self._cupy.copyto(self.view(block, Lease(block)), values, casting="unsafe")
@@ -161,7 +168,8 @@ class TorchOnGpu(OnHost):
                 yield
             # What stays, such as the workspace of cuBLAS, is the library's and no chunk's.
             peak = cuda.max_memory_allocated() - max(before, cuda.memory_allocated())
-        if peak > allowed_bytes:
+        # The peak is the whole GPU's, so beside a caller's loop it says nothing of the function.
+        if peak > allowed_bytes and not _runtime.is_reading_ahead():
             raise TooMuchMemoryError(peak)
 
     def view(self, block: Block, lease: Lease) -> Any:
@@ -185,6 +193,8 @@ def _as_tensor(result: Any, device: str) -> Any:
     if type(result).__module__.startswith("cupy"):
         raise TypeError("a function that returns CuPy's arrays needs library='cupy'")
     torch = _imported("torch")
+    if isinstance(result, tuple | list):
+        return torch.stack([_as_tensor(each, device) for each in result])
     given = result if torch.is_tensor(result) else np.array(result)
     tensor = torch.as_tensor(given, device=device).detach()
     return tensor.float() if tensor.dtype == torch.bfloat16 else tensor

@@ -62,6 +62,12 @@ def _diff(a: _array.Array, n: int = 1, axis: int | str = -1) -> _array.Array:
     return a
 
 
+def _where(condition: Any, *choices: Any) -> _array.Array:
+    if len(choices) != 2:
+        raise TypeError("where takes a condition and two choices; for indices, use argwhere")
+    return _elementwise.where(condition, *choices)
+
+
 def _sort(a: _array.Array, axis: int | None = -1) -> _array.Array:
     if axis is not None and a.ndim != 1:
         raise TypeError("only all elements can be sorted; pass axis=None")
@@ -90,11 +96,13 @@ def _nan_to_num(
 def _histogram(
     a: _array.Array, bins: int = 10, range: tuple[float, float] | None = None
 ) -> tuple[Any, Any]:
+    if not isinstance(bins, int | np.integer):
+        raise TypeError("only a number of equal bins is supported")
     job = _core.Job()
     result = job.histogram(a.handle, bins, range)
     _runtime.current().run(job)
     counts, edges = result()
-    return np.array(counts), np.array(edges)
+    return np.array(counts), np.array(edges, np.result_type(a.dtype, 0.0))
 
 
 def _skipping_nan(name: str) -> Callable[..., _array.Array]:
@@ -136,7 +144,7 @@ def _method(name: str) -> Callable[..., Any]:
 
 
 _STATISTICS = ["sum", "mean", "min", "max", "std", "var", "argmin", "argmax"]
-_METHODS = ["any", "all", "cumsum", "astype", "clip", "round", "ravel", "squeeze", "swapaxes"]
+_METHODS = ["any", "all", "cumsum", "astype", "copy", "round", "ravel", "squeeze", "swapaxes"]
 
 _BY_NAME: dict[str, Callable[..., Any]] = {
     **{name: _method(name) for name in _STATISTICS + _METHODS},
@@ -145,6 +153,9 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     **_quantiles("nan"),
     "amin": _method("min"),
     "amax": _method("max"),
+    "clip": lambda a, a_min=None, a_max=None, **bounds: _sources.asarray(a).clip(
+        bounds.pop("min", a_min), bounds.pop("max", a_max), **bounds
+    ),
     "around": _method("round"),
     "count_nonzero": lambda a, axis=None, **options: a.astype(bool).sum(axis, **options),
     "shape": lambda a: a.shape,
@@ -158,7 +169,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "transpose": lambda a, axes=None: a.transpose(axes),
     "concatenate": functools.partial(_joined, _core.concatenate),
     "stack": functools.partial(_joined, _core.stack),
-    "where": lambda condition, x, y: _elementwise.where(condition, x, y),
+    "where": _where,
     "argwhere": lambda a: _results.persist_list(_core.argwhere(a.handle)),
     "moveaxis": _moveaxis,
     "expand_dims": _expand_dims,

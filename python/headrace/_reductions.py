@@ -91,8 +91,11 @@ def extreme_index(
     found = _project(array, name, axis, keepdims)
     if math.prod(array.shape[each] for each in axes_in(array, axis)) == 0:
         raise ValueError(f"an empty sequence has no {name}")
-    if skip_nan or array.dtype.kind != "f":
+    if array.dtype.kind != "f":
         return found
+    if skip_nan:
+        # NaN has no integer, so a slice that is all NaN fails the job, as it does in NumPy.
+        return _elementwise.where(found < 0, math.nan, found).astype(found.dtype)
     places = _elementwise.where(np.isnan(array), np.float32(1), np.float32("nan"))
     first_nan = _project(places, "argmax", axis, keepdims)
     return _elementwise.where(first_nan < 0, found, first_nan)

@@ -22,8 +22,27 @@ Size = int | str | None
 engine_objects: weakref.WeakSet[object] = weakref.WeakSet()
 """A forked child must not destroy these, since their threads and locks are the parent's."""
 
-in_function = threading.local()
-"""Its `active` is set on a thread while that calls a function on a chunk."""
+_in_callback = threading.local()
+
+
+@contextlib.contextmanager
+def calling_back() -> Iterator[None]:
+    """Surrounds the engine's call of a user's code, whose own job would never get a turn."""
+    _in_callback.active = True
+    try:
+        yield
+    finally:
+        _in_callback.active = False
+
+
+def refuse_in_callback() -> None:
+    if getattr(_in_callback, "active", False):
+        raise UsageError("a function on chunks cannot run a job; pass the array as an input")
+
+
+def is_reading_ahead() -> bool:
+    """Says whether a job runs beside the caller's own code."""
+    return _process.background_runs > 0
 
 
 class Summary(dict[str, Any]):
@@ -134,20 +153,19 @@ class Runtime:
                 raise CancelledError("the run was stopped")
             bar.show(done, total)
 
-        with self._in_turn(), contextlib.closing(bar):
+        with self._in_turn(in_background=unwanted is not None), contextlib.closing(bar):
             report = Summary(*self._engine.run(job, watch, self._chunk_shape, resume))
         for text in report["warnings"]:
             warnings.warn(text, RuntimeWarning, stacklevel=4)
         return report
 
     @contextlib.contextmanager
-    def _in_turn(self) -> Iterator[None]:
+    def _in_turn(self, in_background: bool = False) -> Iterator[None]:
         """The engine has a lock too, but Ctrl-C could not end the wait for it."""
-        if getattr(in_function, "active", False):
-            raise UsageError("a function on chunks cannot run a job; pass the array as an input")
+        refuse_in_callback()
         if self._pid != os.getpid():
             raise UsageError("this runtime is the parent's; make a new one after a fork")
-        with self._turn, _process.running():
+        with self._turn, _process.running(in_background):
             yield
 
 
@@ -193,6 +211,7 @@ class _Process:
         self.default: Runtime | None = None
         self.entered: list[Runtime] = []
         self.runs = 0
+        self.background_runs = 0
         self.is_exiting = False
         self.was_forked_in_a_run = was_forked_in_a_run
 
@@ -204,16 +223,18 @@ class _Process:
             )
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, in_background: bool) -> Iterator[None]:
         with self.changed:
             if self.is_exiting:
                 raise CancelledError("Python is exiting")
             self.runs += 1
+            self.background_runs += in_background
         try:
             yield
         finally:
             with self.changed:
                 self.runs -= 1
+                self.background_runs -= in_background
                 self.changed.notify_all()
 
 

@@ -44,6 +44,11 @@ def asarray(values: Any) -> _array.Array:
         return values
     _runtime.require_usable()
     library = type(values).__module__.partition(".")[0]
+    if isinstance(values, list | tuple) and _holds_lazy_arrays(values):
+        stacked: Any = np.stack([asarray(each) for each in values])
+        return asarray(stacked)
+    if library == "xarray" and not hasattr(values, "dtype"):
+        raise TypeError("a Dataset is several arrays; take one of its variables")
     if library == "xarray" and not values.chunks:
         bare = asarray(values.data)
         return _array.Array(bare.handle.with_metadata(_labels.metadata_of(values)))
@@ -69,6 +74,11 @@ def asarray(values: Any) -> _array.Array:
             _core.in_memory(interface["data"][0], interface["shape"], name, True, values)
         )
     return _from_host(np.asarray(values))
+
+
+def _holds_lazy_arrays(values: Any) -> bool:
+    is_nested = isinstance(values, list | tuple)
+    return any(map(_holds_lazy_arrays, values)) if is_nested else isinstance(values, _array.Array)
 
 
 def _from_host(values: Any) -> _array.Array:

@@ -38,7 +38,11 @@ def reduce(
     """
     values, groups = asarray(array), None
     if isinstance(by, str):
-        coordinate, _, period = by.rpartition(".")
+        coordinate, _, period = by.replace(".dt.", ".").rpartition(".")
+        if not coordinate:
+            raise UsageError(
+                f"{by!r} is not a coordinate and a part of its dates, such as 'time.month'"
+            )
         groups = _core.Groups.of_dates(values.handle, coordinate, _named(_core.Period, period))
     elif by is not None:
         job, keys = _core.Job(), asarray(by).handle

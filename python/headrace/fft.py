@@ -22,7 +22,7 @@ Lengths = Sequence[int] | None
 def fftn(
     x: Any, s: Lengths = None, axes: Axes = None, norm: str | None = None, **hints: Any
 ) -> Array:
-    """The transform along several axes. Of SciPy's hints, `overwrite_x` and `workers` do nothing."""
+    """The transform along several axes. SciPy's `overwrite_x` and `workers` do nothing."""
     return _transform(x, s, axes, norm, hints, real=False, inverse=False)
 
 

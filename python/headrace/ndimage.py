@@ -40,7 +40,7 @@ class _Input:
     @property
     def for_arithmetic(self) -> _core.Array:
         """It is float64 if the output needs that."""
-        is_wide = self.output is not None and not np.can_cast(self.output, np.float32)
+        is_wide = self.output is not None and self.output.char not in "ef"
         return (self.array.astype(float) if is_wide else self.array).handle
 
     def spread(self, given: Any, rest: Any) -> list[Any]:
@@ -81,6 +81,9 @@ class _Input:
             limits = np.iinfo(self.output)
             away = _elementwise.where(result > 0, result + 0.5, result - 0.5)
             result = away.clip(float(limits.min), np.nextafter(limits.max + 1.0, 0))
+        elif self.output.kind in "iu" and result.dtype.kind == "f":
+            # A flat area of 100 may come out a rounding error lower, and must not become 99.
+            result = result * (1 + 1e-14)
         return result.astype(self.output)
 
 

@@ -194,6 +194,11 @@ def test_reductions(devices, prefix):
         "np.histogram(x, 5, (-50, 50))[0]",
         "(x - x.mean()) / x.std()",
         "np.angle(x + 1j).real + x.imag",
+        "(np.round(x / 30) + 0j) ** 2",
+        "(x * 0j) ** (x * 0 + 2 + 0j)",
+        "x[0] + [x[1], x[2]]",
+        "x.copy().__imul__(np.ones(5))",
+        "np.clip(x, a_min=0, a_max=None)",
         "x[:0].sum(0) + x[:0].any(0)",
     ],
 )
@@ -207,6 +212,7 @@ def test_functions(runtime, text):
     "text",
     [
         "fft(x)",
+        "rfft(x[:0])",
         "ifft(x, 8, 1, 'ortho')",
         "rfft2(x, (3, 9))",
         "irfftn(x + 1j, norm='forward')",
@@ -232,6 +238,8 @@ def test_transforms(runtime, text):
         "x @ x",
         "x[[0, 1], [1, 0]]",
         "np.sort(x)",
+        "x[None][:, [1, 0], ..., 0]",
+        "x.astype('u1').__iadd__(0.5)",
         "np.where(x)",
         "(x + 1j) < 2",
         "hr.asarray(np.ma.array([1]))",

@@ -83,12 +83,17 @@ def test_reductions(runtime, volume, library):
 
     count, highest, either, mean = hr.compute(
         reduced(lambda x: (x > 0.5).sum((0, 1)), shape=170, whole_axes=2, dtype=int),
-        reduced(lambda x: x.max(), combine=np.maximum),
-        reduced(lambda x: (x * 8).max() > 7, combine=lambda a, b: a | b, identity=0, dtype=int),
+        reduced(lambda x: (x.max(), -x.min()), shape=2, combine=np.maximum),
+        reduced(lambda x: (x * 8).max() > 7, combine=np.logical_or, identity=0, dtype=int),
         hr.asarray(volume).mean(),
     )
     np.testing.assert_array_equal(count, (volume > 0.5).sum((0, 1)), strict=True)
-    assert (highest, either, mean) == (volume.max(), 1, pytest.approx(volume.mean()))
+    assert (*highest, either, mean) == (
+        volume.max(),
+        -volume.min(),
+        1,
+        pytest.approx(volume.mean()),
+    )
 
 
 def test_an_exception_arrives_as_itself_and_leaves_nothing(runtime, volume, library, tmp_path):
@@ -114,11 +119,32 @@ def test_an_exception_arrives_as_itself_and_leaves_nothing(runtime, volume, libr
         (lambda x: None, TypeError, "returned None"),
         (lambda x: (x, x), TypeError, "a dtype for each"),
         (lambda x: hr.asarray([1]).compute(), ValueError, "cannot run a job"),
+        (lambda x: next(hr.chunks([1], 1)), ValueError, "cannot run a job"),
     ],
 )
 def test_mistakes_are_named(runtime, function, error, message):
     with pytest.raises(error, match=message):
         hr.map_chunks(function, np.arange(5)).compute()
+
+
+def test_no_callback_waits_for_its_own_job(volume):
+    def nested(*_):
+        return int(hr.asarray([1]).sum())
+
+    with hr.Runtime("cpu", device_memory="4MiB"):
+        for lazy in (
+            hr.map_chunks(abs, volume, scratch=nested),
+            hr.reduce_chunks(np.sum, volume, combine=nested, identity=0),
+        ):
+            with pytest.raises(ValueError, match="cannot run a job"):
+                lazy.compute()
+
+
+def test_a_flat_area_keeps_its_level_in_an_integer_output(runtime):
+    levels = np.repeat(np.arange(256, dtype="u1")[:, None], 9, 1)
+    np.testing.assert_array_equal(
+        hr.ndimage.gaussian_filter(levels, 2, output="u1", axes=1), levels
+    )
 
 
 def test_scratch_shrinks_the_chunks_and_is_asked_once_for_each_shape(volume):

@@ -81,7 +81,8 @@ def test_a_child_that_is_forked_between_runs_computes():
 x = hr.ndimage.uniform_filter(np.ones((300, 300)), 3).persist()
 warnings.simplefilter("ignore", DeprecationWarning)
 if os.fork() == 0:
-    with hr.Runtime("cpu"): sys.exit(int(hr.ndimage.uniform_filter(np.full((300, 300), 5), 3).max()))
+    with hr.Runtime("cpu"):
+        sys.exit(int(hr.ndimage.uniform_filter(np.full((300, 300), 5), 3).max()))
 print(os.waitstatus_to_exitcode(os.wait()[1]), int(x.max()))
 """
     assert ends_cleanly(code, "cpu")[0] == "5 1\n"

@@ -205,7 +205,8 @@ Parts Rewriter::power(const Parts& base, const Parts& exponent) {
 Parts Rewriter::exponential(const Parts& argument) {
   const std::vector<Term> terms{shared(formula("exp(a)", {argument.re})),
                                 shared(imaginary_part(argument))};
-  return {formula("a * cos(b)", terms), formula("where(b == 0, b, a * sin(b))", terms)};
+  return {formula("where(a == 0, a, a * cos(b))", terms),
+          formula("where(b == 0, b, where(a == 0, a, a * sin(b)))", terms)};
 }
 
 Parts Rewriter::logarithm(const Parts& argument) {

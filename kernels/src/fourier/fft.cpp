@@ -11,6 +11,7 @@
 #include <headrace/cast.hpp>
 #include <headrace/fft.hpp>
 #include <headrace/join.hpp>
+#include <headrace/map_chunks.hpp>
 #include <headrace/passes.hpp>
 #include <headrace/transpose.hpp>
 #include <headrace/units.hpp>
@@ -128,7 +129,10 @@ AnyArray fft(const AnyArray& array, const FftOptions& options) {
   if (real)
     shape[last] =
         inverse ? length_of_real_inverse(shape[last], options.length) : shape[last] / 2 + 1;
+  const DType dtype = real && inverse ? part_type(array.dtype()) : complex_type(array.dtype());
   const auto build = [=](Passes& passes, const std::vector<AnyArray>& inputs) {
+    if (shape.product() == 0)
+      return map_blocks({}, dtype, {.runs_on = RunsOn::any, .shape = shape}, [](auto&&...) {});
     AnyArray result = inputs[0];
     const std::vector<int> complex_axes = in_cheapest_order(
         {axes.begin(), axes.end() - (real ? 1 : 0)}, result.shape(), passes.grain_of(result));
@@ -141,7 +145,6 @@ AnyArray fft(const AnyArray& array, const FftOptions& options) {
     return transformer.along(whole_spectrum(result, last, shape[last]), last, true,
                              {shape[last], true});
   };
-  const DType dtype = real && inverse ? part_type(array.dtype()) : complex_type(array.dtype());
   return in_passes({array}, {"fft", shape, dtype, RunsOn::any, signature_of(axes, real, inverse)},
                    build)
       .with_metadata(transformed_metadata(array.metadata(), axes, shape, inverse, real));
