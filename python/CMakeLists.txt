@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 3 CONFIG REQUIRED)
 
-nanobind_add_module(_core BACKEND_MODULE nanobind_backend NB_DOMAIN headrace NB_SUPPRESS_WARNINGS)
+nanobind_add_module(_core BACKEND_MODULE nanobind_backend BACKEND_PYPI nanobind_backend
+  NB_DOMAIN headrace NB_SUPPRESS_WARNINGS)
 headrace_sources(_core
   src/arrays.cpp
   src/conversions.cpp

@@ -245,21 +245,7 @@ class Parser {
 
   Request finish(const std::vector<std::string>& words) && {
     if (request_.study && !request_.origin) throw UsageError(job_missing);
-    if (request_.table && request_.dtype)
-      throw UsageError(request_.last_step + " gives a table, whose columns take no --dtype");
-    if (request_.table && (request_.streams || request_.resume))
-      throw UsageError(request_.last_step +
-                       " takes neither a stream nor --resume; save the labels first");
-    const bool saves = request_.table || (request_.ending_takes_destination && !request_.study);
-    if (request_.destination && !gives_array() && !saves) {
-      throw UsageError(request_.last_step +
-                       " prints its result, and takes no -o; redirect its output instead");
-    }
-    if (!request_.attributes.empty() && !request_.plan &&
-        !(request_.destination && holds_attributes(*request_.destination))) {
-      throw UsageError(
-          "--attr needs an output that has attributes, such as -o out.nc or -o out.h5");
-    }
+    check_output();
     if (request_.saturate && !request_.dtype) throw UsageError("--saturate needs --dtype");
     if (request_.checkpoint_seconds && !request_.resume)
       throw UsageError("--checkpoint-every needs --resume");
@@ -283,6 +269,24 @@ class Parser {
   }
 
  private:
+  void check_output() const {
+    if (request_.table && request_.dtype)
+      throw UsageError(request_.last_step + " gives a table, whose columns take no --dtype");
+    if (request_.table && (request_.streams || request_.resume))
+      throw UsageError(request_.last_step +
+                       " takes neither a stream nor --resume; save the labels first");
+    const bool saves = request_.table || (request_.ending_takes_destination && !request_.study);
+    if (request_.destination && !gives_array() && !saves) {
+      throw UsageError(request_.last_step +
+                       " prints its result, and takes no -o; redirect its output instead");
+    }
+    if (!request_.attributes.empty() && !request_.plan &&
+        !(request_.destination && holds_attributes(*request_.destination))) {
+      throw UsageError(
+          "--attr needs an output that has attributes, such as -o out.nc or -o out.h5");
+    }
+  }
+
   [[nodiscard]] bool gives_array() const {
     return !request_.ending && !request_.table && !request_.command;
   }

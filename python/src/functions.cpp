@@ -140,20 +140,34 @@ std::vector<AnyArray> map_function(nb::object start, nb::object allocates, const
 
 /// NumPy's commonest three are merged without a call to Python for each element.
 template <class T>
-std::function<T(T, T)> merge_of(const nb::object& combine) {
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  // A sum of integers wraps around, as NumPy's does.
-  using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-  if (combine.is(numpy.attr("add")))
-    return [](T a, T b) { return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b)); };
-  if (combine.is(numpy.attr("minimum")))
-    return [](T a, T b) { return a < b || std::isnan(a) ? a : b; };
-  if (combine.is(numpy.attr("maximum")))
-    return [](T a, T b) { return a > b || std::isnan(a) ? a : b; };
-  return [combine = shared(combine)](T a, T b) {
-    return with_python([&] { return nb::cast<T>((*combine)(a, b)); });
-  };
-}
+class Merge {
+ public:
+  /// @param combine outlives it.
+  explicit Merge(nb::handle combine)
+      : combine_(combine),
+        adds_(is("add")),
+        is_minimum_(is("minimum")),
+        is_maximum_(is("maximum")) {}
+
+  T operator()(T a, T b) const {
+    // A sum of integers wraps around, as NumPy's does.
+    using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+    if (adds_) return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
+    if (is_minimum_) return a < b || std::isnan(a) ? a : b;
+    if (is_maximum_) return a > b || std::isnan(a) ? a : b;
+    return with_python([&] { return nb::cast<T>(combine_(a, b)); });
+  }
+
+ private:
+  [[nodiscard]] bool is(const char* ufunc) const {
+    return combine_.is(nb::module_::import_("numpy").attr(ufunc));
+  }
+
+  nb::handle combine_;
+  bool adds_;
+  bool is_minimum_;
+  bool is_maximum_;
+};
 
 template <class T>
 Reduction<HostArray> reduce_function(nb::object start, nb::object allocates,
@@ -173,8 +187,8 @@ Reduction<HostArray> reduce_function(nb::object start, nb::object allocates,
                               .boundary = boundary,
                               .whole_axes = whole_axes,
                               .allocates = remembered(std::move(allocates))};
-  return reduce_blocks(inputs, shape.product(), identity, options, kernel, merge_of<T>(combine))
-      .then([shape](const std::vector<T>& totals) {
+  return reduce_blocks(inputs, shape.product(), identity, options, kernel, Merge<T>(combine))
+      .then([shape, kept = shared(combine)](const std::vector<T>& totals) {
         HostArray array(shape, dtype_of<T>);
         std::ranges::copy(std::as_bytes(std::span(totals)), array.bytes().begin());
         return array;

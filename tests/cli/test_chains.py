@@ -112,7 +112,8 @@ def test_local_steps_are_one_pass_and_global_ones_add_theirs(headrace, save):
     passes = headrace.json(*local, "then", "rescale", "then", "gaussian", "--sigma", 1, "--plan")[
         "passes"
     ]
-    assert [each["steps"][-1].split()[0] for each in passes] == [
+    # A GPU first keeps the input, in a pass without steps.
+    assert [each["steps"][-1].split()[0] for each in passes if each["steps"]] == [
         "percentiles",
         "percentiles",
         "gaussian",

@@ -28,7 +28,7 @@ Groups groups_for(const std::string& text, const AnyArray& array, const Request&
     // The spelling of xarray is time.dt.month.
     const std::string name = text.substr(0, dot - (text.substr(0, dot).ends_with(".dt") ? 3 : 0));
     const std::string part = text.substr(dot + 1);
-    if (periods.contains(part) || array.metadata().variable(name))
+    if (periods.contains(part) || array.metadata().variable(name) != nullptr)
       return calendar_groups(array, name, one_of(periods)(part));
   }
   AnyArray keys = open_labels(whole, text);

@@ -19,9 +19,9 @@ struct Tap {
 template <int Width, class Real>
 void convolve_abreast(std::span<const Tap<Real>> taps, const Real* corner, Real* out) {
   Real sums[Width] = {};
-  for (const auto [offset, weight] : taps) {
+  for (const Tap<Real> tap : taps) {
 #pragma omp simd
-    for (int i = 0; i < Width; ++i) sums[i] += weight * corner[offset + i];
+    for (int i = 0; i < Width; ++i) sums[i] += tap.weight * corner[tap.offset + i];
   }
   std::ranges::copy(sums, out);
 }

@@ -15,7 +15,7 @@ namespace headrace::kernels {
 struct Rank {
   /// Without the NaN, a rank keeps its share of the way from the lowest value to the highest.
   [[nodiscard]] HEADRACE_HD int among(int numbers) const {
-    return static_cast<int>((2 * std::int64_t{lower} + 1) * numbers / (2 * taps));
+    return static_cast<int>((2 * std::int64_t{lower} + 1) * numbers / (2 * std::int64_t{taps}));
   }
 
   [[nodiscard]] bool is_median() const { return skips_nan && lower == taps / 2; }
@@ -28,6 +28,7 @@ struct Rank {
 
 /// The windows of a median or another rank over one chunk, which has an axis at least.
 template <class Key>
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain values.
 struct MedianWindows : WindowOffsets, Rank {
   MedianWindows(const ConstBlock& input, const Block& output, const Shape& window_shape,
                 const Rank& rank)

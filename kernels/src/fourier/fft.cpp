@@ -110,6 +110,22 @@ std::int64_t length_of_real_inverse(std::int64_t frequencies, std::optional<std:
                   frequencies, 2 * frequencies - 2, 2 * frequencies - 1));
 }
 
+/// @param shape is that of the result.
+AnyArray transformed(Passes& passes, AnyArray array, const std::vector<int>& axes,
+                     const Shape& shape, bool real, bool inverse) {
+  const int last = axes.back();
+  const std::vector<int> complex_axes = in_cheapest_order(
+      {axes.begin(), axes.end() - (real ? 1 : 0)}, array.shape(), passes.grain_of(array));
+  if (!is_complex(array.dtype())) array = cast(array, real_for(array.dtype()));
+  Transformer transformer(passes);
+  if (real && !inverse) array = transformer.along(array, last, false, {shape[last]});
+  for (const int axis : complex_axes)
+    array = transformer.along(array, axis, inverse, {shape[axis]});
+  if (!real || !inverse) return array;
+  return transformer.along(whole_spectrum(array, last, shape[last]), last, true,
+                           {shape[last], true});
+}
+
 }  // namespace
 
 AnyArray fft(const AnyArray& array, const FftOptions& options) {
@@ -131,19 +147,8 @@ AnyArray fft(const AnyArray& array, const FftOptions& options) {
         inverse ? length_of_real_inverse(shape[last], options.length) : shape[last] / 2 + 1;
   const DType dtype = real && inverse ? part_type(array.dtype()) : complex_type(array.dtype());
   const auto build = [=](Passes& passes, const std::vector<AnyArray>& inputs) {
-    if (shape.product() == 0)
-      return map_blocks({}, dtype, {.runs_on = RunsOn::any, .shape = shape}, [](auto&&...) {});
-    AnyArray result = inputs[0];
-    const std::vector<int> complex_axes = in_cheapest_order(
-        {axes.begin(), axes.end() - (real ? 1 : 0)}, result.shape(), passes.grain_of(result));
-    if (!is_complex(result.dtype())) result = cast(result, real_for(result.dtype()));
-    Transformer transformer(passes);
-    if (real && !inverse) result = transformer.along(result, last, false, {shape[last]});
-    for (const int axis : complex_axes)
-      result = transformer.along(result, axis, inverse, {shape[axis]});
-    if (!real || !inverse) return result;
-    return transformer.along(whole_spectrum(result, last, shape[last]), last, true,
-                             {shape[last], true});
+    if (shape.product() > 0) return transformed(passes, inputs[0], axes, shape, real, inverse);
+    return map_blocks({}, dtype, {.runs_on = RunsOn::any, .shape = shape}, [](auto&&...) {});
   };
   return in_passes({array}, {"fft", shape, dtype, RunsOn::any, signature_of(axes, real, inverse)},
                    build)

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include <headrace/cast.hpp>
 #include <headrace/label.hpp>
@@ -56,17 +57,18 @@ struct MarkFace {
     std::uint32_t back[max_rank] = {};
     std::uint32_t row = 0;
     std::uint32_t x = 0;
-    for (std::uint32_t axis = last + 1, stride = 1; axis-- > 0;) {
-      const auto extent = static_cast<std::uint32_t>(face.shape[static_cast<int>(axis)]);
+    std::uint32_t stride = 1;
+    for (int axis = last; axis >= 0; --axis) {
+      const auto extent = static_cast<std::uint32_t>(face.shape[axis]);
       const std::uint32_t within = element % extent;
-      const std::uint32_t position = within + face.origin[static_cast<int>(axis)];
+      const std::uint32_t position = within + face.origin[axis];
       element /= extent;
       back[axis] = within > 0 ? stride : 0;
-      if (static_cast<int>(axis) == last) {
+      if (axis == last) {
         x = position;
       } else {
         row += position * stride;
-        stride *= runs.shape[static_cast<int>(axis)];
+        stride *= runs.shape[axis];
       }
     }
     if (!runs.has(row, x) || (back[last] != 0 && runs.has(row, x - 1))) return 0;
@@ -247,7 +249,7 @@ AnyArray labelled(Passes& passes, const AnyArray& mask, int connectivity, DType 
 DType type_of_labels(const Shape& shape) {
   const std::int64_t most = ceil_div(shape.product(), 2);
   if (most <= std::numeric_limits<std::int32_t>::max()) return DType::int32;
-  return most <= std::numeric_limits<std::uint32_t>::max() ? DType::uint32 : DType::int64;
+  return std::in_range<std::uint32_t>(most) ? DType::uint32 : DType::int64;
 }
 
 }  // namespace

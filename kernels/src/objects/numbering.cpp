@@ -162,7 +162,7 @@ std::int64_t Numbering::number_segment(std::int64_t segment, std::int64_t next) 
   const std::int64_t end = segments_[segment].end;
   for (std::int64_t component = begin_of(segment); component < end;) {
     const Flags& flags = flags_[component / 64];
-    const std::int64_t inside = std::min<std::int64_t>(
+    const auto inside = std::min<std::int64_t>(
         {std::countr_zero(flags.on_face >> component % 64), 64 - component % 64, end - component});
     next += inside;
     component += inside;

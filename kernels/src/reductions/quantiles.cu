@@ -31,7 +31,7 @@ struct QuantileOfColumn {
     std::int64_t low = 0;
     for (std::int64_t high = rows; low < high;) {
       const std::int64_t middle = (low + high) / 2;
-      if (sorted.keys[middle] < group) {
+      if (std::int64_t{sorted.keys[middle]} < group) {
         low = middle + 1;
       } else {
         high = middle;

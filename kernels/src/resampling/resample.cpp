@@ -144,7 +144,7 @@ AnyArray zoom(const AnyArray& array, const PerAxis<double>& factor, const ZoomOp
 
   AxisMaps all = identity_for(array.shape(), options.boundary);
   for (const int axis : axes) {
-    const double before = static_cast<double>(array.shape()[axis]);
+    const auto before = static_cast<double>(array.shape()[axis]);
     const double after = std::rint(before * factors[axis]);
     if (!(after >= 1 && after < 0x1p52)) {
       throw UsageError(fmt::format("zoom: a factor of {} does not suit axis {} of {}",
