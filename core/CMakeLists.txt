@@ -75,7 +75,7 @@ else()
 endif()
 
 if(HEADRACE_HAS_MPI)
-  headrace_sources(headrace_core src/cluster/mpi.cpp)
+  headrace_sources(headrace_core src/cluster/heartbeat.cpp src/cluster/mpi.cpp)
   target_link_libraries(headrace_core PRIVATE MPI::MPI_CXX)
 else()
   headrace_sources(headrace_core src/cluster/absent.cpp)

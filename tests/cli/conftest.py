@@ -111,7 +111,9 @@ def has_begun():
         except FileNotFoundError:
             files = []
         names = [file.name for file in files if file.parent == Path.cwd()]
-        return job.poll() is not None or any(name.startswith(("#", ".headrace")) for name in names)
+        return job.poll() is not None or any(
+            name[0] == "#" or ".headrace" in name for name in names
+        )
 
     return has_an_output_open
 

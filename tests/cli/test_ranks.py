@@ -179,6 +179,25 @@ def test_ranks_that_cannot_stop_in_time_do_not_each_say_so(endless_job):
     assert list(Path().iterdir()) == [Path("in.h5")]
 
 
+def test_ranks_that_were_all_suspended_go_on_but_one_alone_is_lost(monkeypatch, request):
+    monkeypatch.setenv("HEADRACE_RANK_TIMEOUT", "3")
+    job, ranks = request.getfixturevalue("endless_job")
+    for signal_number in (signal.SIGSTOP, signal.SIGCONT):
+        for rank in ranks:
+            os.kill(rank, signal_number)
+        time.sleep(4)
+    assert job.poll() is None
+    os.kill(ranks[1], signal.SIGSTOP)
+    _, message = job.communicate(timeout=60)
+    assert "headrace: rank 1 no longer answers" in message
+    assert list(Path().iterdir()) == [Path("in.h5")]
+
+
+def test_a_timeout_that_is_no_number_is_refused(save, monkeypatch):
+    monkeypatch.setenv("HEADRACE_RANK_TIMEOUT", "1m")
+    assert "whole seconds" in OnRanks(2)("stats", save(VOLUME), status=2).stderr
+
+
 def test_ranks_agree_on_a_fill_value(save):
     data = np.ones((9, 4))
     data[8, 3] = np.nan

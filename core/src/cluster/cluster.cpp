@@ -53,7 +53,12 @@ class Cluster::Collectives {
 
   ~Collectives() {
     const std::string farewell{leaving};
-    while (std::ranges::count(meet(farewell), farewell) < network_->size()) {
+    try {
+      while (std::ranges::count(meet(farewell), farewell) < network_->size()) {
+      }
+    } catch (const IoError&) {
+      // The ranks that are lost cannot be waited for, and the work is over either way.
+      return;
     }
   }
 
@@ -107,7 +112,11 @@ class Cluster::Collectives {
 
   /// Unless the others know already.
   void confess(const std::string& word, Error* caught = nullptr) {
-    if (!verdict_) verdict_ = verdict_on(meet(word), caught);
+    try {
+      if (!verdict_) verdict_ = verdict_on(meet(word), caught);
+    } catch (const IoError& lost) {
+      verdict_ = std::bind_front(kind<IoError>.make, std::string(lost.what()));
+    }
   }
 
   /// @param caught stays the verdict if it is the cause, since it may hold more than its message.

@@ -47,10 +47,12 @@ GhostExchange::GhostExchange(const RunContext& run, const Store& store, const Gh
       std::memcpy(&requests.emplace_back(), &bytes[at], sizeof(Request));
   }
 
-  IoPool::Batch batch{
-      .tasks = 1,
-      .run = [&](std::size_t, IoThread& thread) { send_and_receive(run, requests, thread); },
-      .node = &run.device_contexts[0].info().cores};
+  IoPool::Batch batch{.tasks = 1,
+                      .run =
+                          [&](std::size_t, IoThread& thread) {
+                            run.failure.guard([&] { send_and_receive(run, requests, thread); });
+                          },
+                      .node = &run.device_contexts[0].info().cores};
   run.pool.submit(batch);
   run.pool.wait(batch);
 }

@@ -10,7 +10,8 @@
 
 namespace headrace::detail {
 
-/// How a cluster's ranks reach each other. Nothing here fails, short of ending all of them.
+/// How a cluster's ranks reach each other. Once one of them is lost, `has_abort` holds, and all
+/// calls that would communicate throw IoError.
 class Network {
  public:
   virtual ~Network() = default;

@@ -212,7 +212,19 @@ class ShardedSink final : public Sink, public DeviceEncoder {
 
   void name_master() {
     const Cluster cluster = delivery_.cluster;
+    // If the network fails while the first rank may be naming the master, the others keep their
+    // shards.
+    const auto gather_in_doubt = [&](const std::string& own) {
+      try {
+        return cluster.gather(own);
+      } catch (const IoError&) {
+        if (cluster.rank() > 0) forget();
+        throw;
+      }
+    };
+    // A gather may end on some ranks only. The second shows that all have left the first.
     cluster.gather();
+    gather_in_doubt({});
     std::exception_ptr error;
     try {
       if (master_) install_master();
@@ -221,7 +233,7 @@ class ShardedSink final : public Sink, public DeviceEncoder {
     }
     // Syncing the folder may fail after the master has its name, and the shards must then stay.
     if (master_ && master_->atomic_file().installed()) files_.clear();
-    const bool named = !cluster.gather(files_.empty() ? "named" : "")[0].empty();
+    const bool named = !gather_in_doubt(files_.empty() ? "named" : "")[0].empty();
     if (named) forget();
     // The run salvages or abandons a sink that throws.
     if (error) std::rethrow_exception(error);
