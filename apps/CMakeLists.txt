@@ -2,6 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 headrace_program(headrace_cli
   cli/axes.cpp
+  cli/check_cards.cpp
   cli/command_line.cpp
   cli/commands.cpp
   cli/histogram_printing.cpp

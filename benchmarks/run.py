@@ -1,6 +1,7 @@
 """Measures Headrace beside the machine's ceilings and its peers, and checks every result."""
 
 import argparse
+import dataclasses
 import math
 import multiprocessing
 import os
@@ -21,7 +22,7 @@ from library import Library
 from peers import SIGMA, Peers, Summary
 from several_devices import SeveralDevices
 from steps import Steps
-from table import Row, Targets, compare
+from table import Row, Targets, compare, judge
 
 PLANE = (2048, 2048)
 
@@ -146,6 +147,25 @@ class Benchmarks:
             print(f"of {self.bytes // 32 >> 20} MiB, host {host >> 20} MiB")
         self.command.remove_outputs()
 
+    def fewer_cores(self) -> None:
+        """scale's projection for half of the cores, beside a run on those"""
+        cores = os.sched_getaffinity(0)
+        one_device = dataclasses.replace(self.command, devices="0" if self.gpu else "cpu")
+        gaussian = ["gaussian", self.source, "--sigma", SIGMA, "-o", self.destination]
+        compress = ["copy", self.source, "--compress", "zstd:1", "-o", self.destination]
+        self.command.remove_outputs()
+        for job in (["stats", self.source], gaussian, compress):
+            study = ["scale", "--repeat", self.options.repeat, "--", *job]
+            projected = one_device.run(*study)["projection_with_half_the_cores"]["seconds"]
+            os.sched_setaffinity(0, sorted(cores)[: max(len(cores) // 2, 1)])
+            measured = one_device.run(*study)["runs"][0]["seconds"]
+            os.sched_setaffinity(0, cores)
+            error = abs(projected / measured - 1)
+            times = f"{projected:.3f} s projected and {measured:.3f} measured"
+            judge(
+                f"{job[0]}: {times}, off by {error:.2f}", self.targets.on_gpu(0.15), error <= 0.15
+            )
+
     def _headrace_stats(self, before: Callable[[], object]) -> Row:
         return self.command.time(["stats", self.source], before, self.checks.printed_stats)
 
@@ -168,7 +188,7 @@ class Benchmarks:
 
 def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
-    names += ["gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
+    names += ["fewer_cores", "gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
     names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
     names += ["objects", "transforms", "groups", "against_scipy", "python"]
     parser = argparse.ArgumentParser(description=__doc__)

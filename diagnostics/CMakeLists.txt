@@ -4,6 +4,7 @@ headrace_layer(headrace_diagnostics
   src/findings.cpp
   src/folder_rates.cpp
   src/link_rates.cpp
+  src/memory_rate.cpp
   src/pcie.cpp
   src/printing/checkup.cpp
   src/printing/scaling.cpp

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <headrace/calc.hpp>
 #include <headrace/cast.hpp>
 #include <headrace/location.hpp>
@@ -250,7 +253,8 @@ class Parser {
     if (request_.checkpoint_seconds && !request_.resume)
       throw UsageError("--checkpoint-every needs --resume");
     if (request_.resume && (request_.study || request_.command))
-      throw UsageError("--resume is for a job that runs once, and not for scale, info or doctor");
+      throw UsageError(
+          "--resume is for a job that runs once, and not for scale, info, doctor or check");
     if ((request_.raw_offset || request_.raw_gap) && !request_.raw)
       throw UsageError("--raw-offset and --raw-gap need --raw");
     if (request_.raw) {
@@ -263,6 +267,8 @@ class Parser {
       throw UsageError("say what standard input holds, as in --raw 'uint16:?,2048,2048'");
     if (request_.streams && request_.study)
       throw UsageError("scale runs a job many times, and a stream goes by only once");
+    // A study commits no output, so it replaces none.
+    if (request_.study) request_.sink.force = true;
     request_.steps.emplace_back(finished);
     request_.sink.command = as_typed(words);
     return std::move(request_);

@@ -4,6 +4,7 @@
 
 #include <headrace/checkup.hpp>
 
+#include "check_cards.hpp"
 #include "info.hpp"
 #include "interrupt.hpp"
 #include "option.hpp"
@@ -51,6 +52,23 @@ void add_doctor(CLI::App& app, Request& request) {
   });
 }
 
+void add_check(CLI::App& app, Request& request) {
+  const auto settings = std::make_shared<CardCheck>();
+  CLI::App& check =
+      add_leading(app, request, "check",
+                  "Compare the GPUs' results, try every peer route, and plot the scaling",
+                  "--plot scaling.svg");
+  add_option(
+      check, "--shape", "N,...", settings->shape,
+      [](const std::string& text) { return Shape(parse_list<std::int64_t>(text)); },
+      "Of the test volume, which host memory holds six times (512,512,512)");
+  add_option(check, "--plot", "F.svg", settings->plot, std::identity{},
+             "Where to save the plot of the speedup (scaling.svg)");
+  check.callback([&request, settings] {
+    request.command = [settings](const Request& whole) { check_cards(whole, *settings); };
+  });
+}
+
 void add_scale(CLI::App& app, Request& request) {
   const auto study = std::make_shared<Request::Study>();
   CLI::App& scale = add_leading(
@@ -68,6 +86,7 @@ void add_scale(CLI::App& app, Request& request) {
 void add_commands(CLI::App& app, Request& request) {
   add_info(app, request);
   add_doctor(app, request);
+  add_check(app, request);
   add_scale(app, request);
 }
 

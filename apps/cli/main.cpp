@@ -31,7 +31,8 @@ void load_kernels_at_once() { setenv("CUDA_MODULE_LOADING", "EAGER", 0); }
 
 void perform(const cli::Request& request) {
   if ((request.command || request.study) && request.runtime.cluster.size() > 1)
-    throw UsageError("info, doctor and scale run in one process; leave out mpirun, or add --alone");
+    throw UsageError(
+        "info, doctor, check and scale run in one process; leave out mpirun, or add --alone");
   if (request.command) {
     request.command(request);
   } else if (request.study && !request.plan) {

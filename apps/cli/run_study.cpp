@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <headrace/forwarding_sink.hpp>
+#include <headrace/location.hpp>
 #include <headrace/slice.hpp>
 
 #include "output_file.hpp"
@@ -34,6 +35,14 @@ AnyArray equal_parts_of(const AnyArray& array, const Trial& trial) {
   return slice(array, box);
 }
 
+/// There is none for a source that is generated, or a pattern that spans folders.
+std::optional<std::filesystem::path> folder_of_source(const Request& request) {
+  if (request.locations.empty()) return std::nullopt;
+  const std::string file = parse_location(request.locations.front()).file;
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  return is_directory(folder) ? std::optional(folder) : std::nullopt;
+}
+
 }  // namespace
 
 void run_study(const Request& request, const Request::Study& study) {
@@ -49,7 +58,8 @@ void run_study(const Request& request, const Request::Study& study) {
     return last = with_progress(
                request, [&](const RunOptions& options) { return trial.runtime.run(job, options); });
   };
-  const Scaling scaling = measure_scaling(experiment, {request.runtime, study.repeat, study.weak});
+  const Scaling scaling = measure_scaling(
+      experiment, {request.runtime, study.repeat, study.weak, folder_of_source(request)});
 
   print(scaling, request.json);
   if (study.plot) save(*study.plot, svg_format, to_svg(scaling));

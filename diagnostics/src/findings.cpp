@@ -72,15 +72,11 @@ void judge_gpus_together(const Checkup& checkup, Findings& findings) {
         "the host. That slows only iterations with thin slabs.",
         relayed, count * (count - 1)));
   }
-  // They upload equal amounts, so the slowest sets the time.
-  if (count < 2) return;
-  const double unhindered =
-      static_cast<double>(count) * std::ranges::min(checkup.gpus, {}, &Checkup::Gpu::upload).upload;
-  if (checkup.all_uploading < 0.75 * unhindered) {
+  if (count > 1 && checkup.all_uploading < 0.75 * checkup.uploading_apart()) {
     findings.push_back(fmt::format(
         "The GPUs upload {} together, and would reach {} apart. They share a switch, or the host's "
         "memory is the limit, so jobs that stream will not scale.",
-        gb_per_s(checkup.all_uploading), gb_per_s(unhindered)));
+        gb_per_s(checkup.all_uploading), gb_per_s(checkup.uploading_apart())));
   }
 }
 
@@ -97,6 +93,11 @@ void judge_folder(const Checkup& checkup, Findings& findings) {
 }
 
 }  // namespace
+
+double Checkup::uploading_apart() const {
+  if (gpus.empty()) return 0;
+  return static_cast<double>(gpus.size()) * std::ranges::min(gpus, {}, &Gpu::upload).upload;
+}
 
 std::vector<std::string> Checkup::findings() const {
   Findings findings = faults;

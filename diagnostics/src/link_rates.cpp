@@ -89,7 +89,7 @@ class LinkSurvey {
   Checkup::Gpu gpu(int number) {
     const DeviceInfo& info = contexts_[number].info();
     Rig& rig = *rigs_[number];
-    Checkup::Gpu gpu{.name = info.name, .copy_engines = info.copy_engines};
+    Checkup::Gpu gpu{.name = info.name, .ordinal = info.ordinal, .copy_engines = info.copy_engines};
     gpu.pageable = rate_of([&] { return Events{rig.upload()}; });
     rig.pin_host();
     const EventPtr load = rig.upload();
@@ -148,12 +148,14 @@ class LinkSurvey {
 
 }  // namespace
 
-void measure_links(const Devices& cards, const std::stop_token& stop, Checkup& checkup) {
+void measure_links(const Devices& cards, Links links, const std::stop_token& stop,
+                   Checkup& checkup) {
   if (cards.empty()) return;
   LinkSurvey survey(cards, stop);
   const auto count = static_cast<int>(cards.size());
   for (int card = 0; card < count; ++card) checkup.gpus.push_back(survey.gpu(card));
   checkup.all_uploading = survey.all_uploading();
+  if (links == Links::to_host) return;
   // These come last, since a peer copy that never ends leaves no GPU usable.
   try {
     for (int from = 0; from < count; ++from) {

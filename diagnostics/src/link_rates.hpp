@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stop_token>
 
 #include <headrace/checkup.hpp>
@@ -7,8 +8,11 @@
 
 namespace headrace::detail {
 
-/// Sets a checkup's GPUs, peerings and joint upload. It changes the thread's GPU.
+enum class Links : std::uint8_t { to_host, to_host_and_peers };
+
+/// Sets a checkup's GPUs and joint upload, and its peerings if asked. It changes the thread's GPU.
 /// @param cards are staged, and no two are the same hardware.
-void measure_links(const Devices& cards, const std::stop_token& stop, Checkup& checkup);
+void measure_links(const Devices& cards, Links links, const std::stop_token& stop,
+                   Checkup& checkup);
 
 }  // namespace headrace::detail

@@ -1,5 +1,6 @@
 """What the command says and does with several cards, on the stand-in for CUDA's runtime."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -92,6 +93,45 @@ def test_a_peer_copy_that_never_ends_meets_its_deadline(save):
     assert "testing peer copies" not in later.result()
     assert list(Path().iterdir()) == [Path("in.h5")]
     OnStandIn("cards=3 route=1>0:hangs")(*job, "--exchange", "host")
+
+
+SMALL = ("--shape", "48,20,36")
+
+
+def test_check_tries_each_card_and_both_directions_of_each_pair():
+    check = OnStandIn("cards=3 route=0>2:absent route=2>1:1d").json("check", *SMALL)
+    assert [(each["devices"], each["routes"]) for each in check["results"]] == [
+        *[(device, []) for device in ("0", "cpu", "1", "2")],
+        ("0,1", ["0>1 peer", "1>0 peer"]),
+        ("0,2", ["0>2 host", "2>0 peer"]),
+        ("1,2", ["1>2 peer", "2>1 host"]),
+        ("0,1,2", ["host", "peer"]),
+        ("0,1,2", ["host"]),
+    ]
+    assert not any(each["faults"] for each in check["results"])
+    assert any("deliver wrong bytes" in finding for finding in check["machine"]["findings"])
+    assert [run["devices"] for run in check["scaling"]["runs"]] == [1, 2, 3]
+    assert list(Path().iterdir()) == [Path("scaling.svg")]
+
+
+def test_check_names_a_card_that_gives_wrong_results():
+    done = OnStandIn("cards=3 flips=2")("check", *SMALL, "--devices", "1,2", status=1)
+    rows = done.stdout.split("against those of gpu 1\n")[1].splitlines()
+    assert rows[1].split() == ["1", "equal"]
+    assert rows[3].split()[:2] == ["2", "WRONG:"]
+    assert done.stderr.startswith("headrace: on --devices 2, against gpu 1: gaussian differs in ")
+
+
+def test_check_finds_a_single_card_that_is_always_wrong():
+    done = OnStandIn("cards=1 flips=0")("check", *SMALL, "--json", status=1)
+    faults = {each["devices"]: each["faults"] for each in json.loads(done.stdout)["results"]}
+    assert not faults["0"]
+    assert any(fault.startswith("transpose differs") for fault in faults["cpu"])
+
+
+def test_check_does_not_pass_what_it_could_not_try():
+    assert "no GPU to check" in OnStandIn("cards=0")("check", status=1).stderr
+    assert "gpu 1 (stand-in) " in OnStandIn("cards=2 busy=1")("check", status=1).stderr
 
 
 LONG_KERNELS = [

@@ -36,8 +36,21 @@ def test_scale_times_each_number_of_devices_and_keeps_no_output(headrace, volume
         assert run["speedup"] == pytest.approx(runs[0]["seconds"] / run["seconds"])
         assert run["efficiency"] == pytest.approx(run["speedup"] / run["devices"])
     assert [point["devices"] for point in scaling["projections"]] == [2, 4, 8]
+    assert all(point["seconds_from_disk"] >= point["seconds"] for point in scaling["projections"])
+    assert scaling["projection_with_half_the_cores"]["speedup"] <= 1 + 1e-9
     assert scaling["shared_hardware"]
     assert [path.name for path in Path().iterdir()] == ["in.h5"]
+
+
+@pytest.mark.parametrize("destination", ["out.h5", "in.h5::other", "out.zarr", "out_%d.tif"])
+def test_scale_leaves_a_destination_that_exists_as_it_was(headrace, volume, destination):
+    def contents():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    headrace("copy", volume, "-o", destination)
+    before = contents()
+    headrace("scale", "--repeat", 1, "--", "calc", f"{volume}[:9]", "x + 1", "-o", destination)
+    assert contents() == before
 
 
 def test_weak_scaling_gives_each_device_an_equal_part(headrace, volume):

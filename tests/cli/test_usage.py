@@ -44,6 +44,7 @@ import pytest
         ("copy in.h5 -o out.h5::data[0:2]", "takes no slices"),
         ("copy in.h5 -o out.NPY::data", "no datasets"),
         ("copy in.h5 -o out.tif --compress gzip", "are for HDF5"),
+        ("calc x+1 in.h5::data -o out.h5", "calc takes its source first"),
         ("copy in.h5 -o out.h5 --compress bzip2", "not a compression"),
         ("copy in.h5 -o out.h5 --compress gzip:10", "0 to 9"),
         ("copy in.h5 -o out.h5 --compress lz4:1", "takes no level"),

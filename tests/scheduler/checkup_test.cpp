@@ -3,6 +3,7 @@
 
 #include <headrace/checkup.hpp>
 
+#include "examination.hpp"
 #include "pcie.hpp"
 #include "support/each_device.hpp"
 #include "support/temporary_folder.hpp"
@@ -15,9 +16,11 @@ using testing::AllOf, testing::Contains, testing::ElementsAre, testing::HasSubst
 
 Checkup examined(const detail::Devices& devices) {
   const TemporaryFolder folder;
-  Checkup checkup = examine_machine({.folder = folder.path(), .file_bytes = 8 * MiB}, devices);
+  Checkup checkup =
+      detail::examine_devices(devices, {.folder = folder.path(), .file_bytes = 8 * MiB});
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
   EXPECT_GT(checkup.folder.disk_read, 0);
+  EXPECT_GT(checkup.memory_rate, 0);
   for (const Checkup::Gpu& gpu : checkup.gpus) {
     EXPECT_THAT((std::array{gpu.pageable, gpu.upload, gpu.download, gpu.zero_copy, gpu.two_way,
                             gpu.gzip, gpu.gzip_on_host}),

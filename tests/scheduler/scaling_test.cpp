@@ -2,6 +2,7 @@
 
 #include <headrace/scaling.hpp>
 
+#include "study.hpp"
 #include "support/each_device.hpp"
 #include "support/test_device.hpp"
 
@@ -23,8 +24,32 @@ Report report_of(double seconds, double read, double upload, double compute, dou
 Scaling scaling_of(const Report& report, bool weak = false, bool one_card = false) {
   const TestDevices cards = linked_cards(2, all_links(TestDevice::PeerLink::absent));
   if (one_card) cards[1]->share_card_of(*cards[0]);
-  return measure_scaling([&](const Trial&) { return report; }, {.repeat = 1, .weak = weak},
-                         as_devices(cards));
+  return detail::study_scaling([&](const Trial&) { return report; }, {.repeat = 1, .weak = weak},
+                               as_devices(cards),
+                               [](const Report&, double) { return detail::SharedLoad{}; });
+}
+
+/// Each of its cards copies 10 bytes a second, and nothing that they share would hold them up.
+Checkup roomy_machine(int cards) {
+  Checkup machine;
+  machine.cores = 16;
+  machine.memory_rate = 1e6;
+  machine.gpus.assign(cards, {.name = "a card", .upload = 10, .download = 10});
+  machine.all_uploading = 10.0 * cards;
+  return machine;
+}
+
+Scaling scaling_in(const Checkup& machine, const Report& report, double core_seconds = 0) {
+  return detail::study_scaling([&](const Trial&) { return report; }, {.repeat = 1},
+                               as_devices(linked_cards(2, all_links(TestDevice::PeerLink::absent))),
+                               [&](const Report& alone, double) {
+                                 return detail::shared_load_of(alone, core_seconds, machine);
+                               });
+}
+
+auto Takes(double seconds, const std::string& limit) {
+  return testing::AllOf(testing::Field(&Scaling::Point::seconds, DoubleNear(seconds, 1e-9)),
+                        testing::Property(&Scaling::Point::limit, limit));
 }
 
 auto IsPoint(int devices, double seconds, double speedup, Stage bottleneck) {
@@ -85,6 +110,56 @@ TEST(Projections, KnowThatPartsOfOneCardShareItsLink) {
   EXPECT_FALSE(scaling_of(upload_bound).shared_hardware);
   EXPECT_EQ(scaling_of(upload_bound, false, true).runs[1].projected_seconds, 9);
   EXPECT_TRUE(scaling_of(upload_bound, false, true).shared_hardware);
+}
+
+TEST(Projections, StopWhereTheHostsCoresAreAllBusy) {
+  const Scaling scaling = scaling_in(roomy_machine(1), report_of(9, 1, 1, 8, 0), 0.5 + 16 * 3);
+  EXPECT_THAT(scaling.projections,
+              ElementsAre(Takes(5, "compute"), Takes(3.5, "host cores"), Takes(3.5, "host cores")));
+  EXPECT_THAT(scaling.with_half_the_cores, Takes(9, "compute"));
+  EXPECT_THAT(
+      scaling_in(roomy_machine(1), report_of(9, 1, 1, 8, 0), 0.5 + 16 * 6).with_half_the_cores,
+      Takes(12.5, "host cores"));
+}
+
+TEST(Projections, CountAStagedByteThreeTimesInTheHostsMemory) {
+  Checkup machine = roomy_machine(1);
+  machine.memory_rate = 60;
+  EXPECT_THAT(
+      scaling_in(machine, report_of(9, 1, 8, 1, 0)).projections,
+      ElementsAre(Takes(5, "upload"), Takes(4.5, "host memory"), Takes(4.5, "host memory")));
+  EXPECT_THAT(scaling_in(machine, report_of(9, 0, 8, 1, 0)).projections[1], Takes(3, "upload"));
+}
+
+TEST(Projections, KnowASwitchOnlyFromCardsThatHinderEachOther) {
+  Checkup machine = roomy_machine(2);
+  const Report upload_bound = report_of(9, 1, 8, 1, 0);
+  EXPECT_THAT(scaling_in(machine, upload_bound).projections[1], Takes(3, "upload"));
+  machine.all_uploading = 12.5;
+  const Scaling scaling = scaling_in(machine, upload_bound);
+  EXPECT_THAT(scaling.projections, testing::Each(Takes(6.9, "PCIe switch")));
+  EXPECT_DOUBLE_EQ(scaling.runs[1].projected_seconds, 6.9);
+}
+
+TEST(Projections, NeverContradictTheRunThatTheyComeFrom) {
+  Checkup machine = roomy_machine(1);
+  machine.memory_rate = 1;
+  EXPECT_DOUBLE_EQ(scaling_in(machine, report_of(9, 1, 8, 1, 0), 1e6).runs[0].projected_seconds, 9);
+}
+
+TEST(Projections, SayWhatASourceThatIsNotCachedWouldTake) {
+  Checkup machine = roomy_machine(1);
+  Report report = report_of(9, 1, 1, 8, 0);
+  report.array_bytes = 200;
+  report.bytes_read = 400;
+  EXPECT_EQ(scaling_in(machine, report).projections[0].seconds_from_disk, 0);
+  machine.folder.disk_read = 100;
+  const Scaling scaling = scaling_in(machine, report);
+  EXPECT_EQ(scaling.projections[0].seconds_from_disk, 5);
+  EXPECT_EQ(scaling.projections[2].seconds_from_disk, 4.5);
+  EXPECT_THAT(scaling.projections[2], Takes(2, "compute"));
+  report.pass_timings.emplace_back();
+  EXPECT_EQ(scaling_in(machine, report).projections[2].seconds_from_disk, 2.5);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Steps that change each value by itself.
 
+#include <filesystem>
 #include <limits>
 #include <memory>
 
@@ -23,6 +24,13 @@ std::string calc_vocabulary() {
     text += ' ' + name;
   }
   return text + "\nConstants:\n  pi e inf nan\n\n";
+}
+
+/// Slices and a dataset may follow the file's name, which has an ending as no variable does.
+bool names_a_file(const std::string& word) {
+  const std::filesystem::path file = word.substr(0, word.find_first_of(":["));
+  std::error_code unseen;
+  return file.has_extension() && exists(file, unseen);
 }
 
 void add_calc(CLI::App& app, Request& request) {
@@ -69,6 +77,8 @@ void add_calc(CLI::App& app, Request& request) {
       if (request.locations.size() < 2) throw UsageError("EXPR is required");
       settings->expression = toolkit::trim(request.locations.back());
       request.locations.pop_back();
+      if (names_a_file(settings->expression) && !names_a_file(request.locations.back()))
+        throw UsageError("calc takes its source first, as in: calc scan.h5 'x + 1'");
     }
     request.computes = true;
     request.steps.emplace_back(compute);

@@ -30,7 +30,8 @@ DeviceInfo describe(int ordinal) {
           .multiprocessors = gpu.multiProcessorCount,
           .zero_copy = gpu.canUseHostPointerForRegisteredMem != 0,
           .bus = bus,
-          .cores = cores_near(bus)};
+          .cores = cores_near(bus),
+          .ordinal = ordinal};
 }
 
 /// It is 0 if the card does not answer.

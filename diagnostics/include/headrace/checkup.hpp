@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
-#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -12,11 +11,6 @@
 #include <headrace/report.hpp>
 
 namespace headrace {
-namespace detail {
-
-class Device;
-
-}  // namespace detail
 
 struct CheckupOptions {
   /// They are named as for a runtime. Each card among them is measured once.
@@ -41,6 +35,7 @@ struct Checkup {
 
   struct Gpu {
     std::string name;
+    int ordinal = 0;  ///< Its number in a list of devices.
     /// Under load, and the best that the card and its slot allow. Unknown in most virtual machines.
     std::optional<Link> link{};
     std::optional<Link> card_link{};
@@ -79,6 +74,7 @@ struct Checkup {
 
   int cores = 0;
   std::int64_t available_memory = 0;
+  double memory_rate = 0;  ///< What all cores read and write between them in copies.
   std::string why_no_gpu;  ///< It is empty if there is a GPU.
   /// Sentences about a driver, a card or a peer route that could not be used, and so not measured.
   std::vector<std::string> faults;
@@ -87,6 +83,10 @@ struct Checkup {
   double all_uploading = 0;  ///< The sum, with all GPUs at once.
   Folder folder;
 
+  /// What `all_uploading` would be if the GPUs did not hinder each other. They upload equal
+  /// amounts, so the slowest sets the time.
+  [[nodiscard]] double uploading_apart() const;
+
   /// What is wrong or holds jobs back, in plain words.
   [[nodiscard]] std::vector<std::string> findings() const;
 };
@@ -94,8 +94,6 @@ struct Checkup {
 /// Measures for a few seconds, during which the machine should be idle.
 /// @throws what a Runtime does, IoError if the folder does not exist.
 Checkup examine_machine(const CheckupOptions& options = {});
-Checkup examine_machine(const CheckupOptions& options,
-                        const std::vector<std::shared_ptr<detail::Device>>& devices);
 
 std::ostream& operator<<(std::ostream& out, const Checkup& checkup);
 std::string to_json(const Checkup& checkup);

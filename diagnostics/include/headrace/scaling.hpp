@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <iosfwd>
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,7 +29,14 @@ struct ScalingOptions {
   int repeat{3};
   /// Whether the experiment gives each device the same work, instead of dividing one job.
   bool weak{false};
+  /// Where the job's source lies. If it is given, that disk is measured as a checkup does.
+  std::optional<std::filesystem::path> folder{};
 };
+
+/// What all devices of a machine draw on, so that more of them bring no more of it.
+enum class SharedResource : std::uint8_t { cores, memory, pcie_switch };
+
+std::string to_string(SharedResource resource);
 
 /// How a job's speed follows the number of devices.
 struct Scaling {
@@ -36,8 +45,16 @@ struct Scaling {
     double seconds = 0;
     double speedup = 1;  ///< Work in a second, over one device's.
     Stage bottleneck = Stage::compute;
+    /// A projection has this if the job would wait for it, and not for its busiest stage.
+    std::optional<SharedResource> shared_limit{};
+    /// A projection's time if the source is neither cached nor compressed. It is 0 if no disk was
+    /// measured.
+    double seconds_from_disk = 0;
 
     [[nodiscard]] double efficiency() const { return speedup / devices; }
+    [[nodiscard]] std::string limit() const {
+      return shared_limit ? to_string(*shared_limit) : to_string(bottleneck);
+    }
   };
 
   struct Run : Point {
@@ -54,16 +71,16 @@ struct Scaling {
   std::vector<Run> runs;
 
   /// These are not measured, but worked out from the stages of the run on one device: 2, 4 and 8
-  /// devices like the first, each with a link of its own, and all with today's storage and host.
+  /// devices like the first, in this machine, whose shared resources are measured after the runs.
   std::vector<Point> projections;
   /// Likewise, one device with reading and writing twice as fast.
   Point with_faster_storage;
+  /// Likewise, one device with half of the host's cores.
+  Point with_half_the_cores;
 };
 
 /// @throws what a Runtime or the experiment does, UsageError if `repeat` is not 1 to 1000.
 Scaling measure_scaling(const Experiment& experiment, const ScalingOptions& options = {});
-Scaling measure_scaling(const Experiment& experiment, const ScalingOptions& options,
-                        const std::vector<std::shared_ptr<detail::Device>>& devices);
 
 /// A table.
 std::ostream& operator<<(std::ostream& out, const Scaling& scaling);

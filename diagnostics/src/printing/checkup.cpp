@@ -50,8 +50,9 @@ void print_matrix(std::ostream& out, const Checkup& checkup) {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Checkup& checkup) {
-  out << fmt::format("host      {}, {} available\n", toolkit::counted(checkup.cores, "core"),
-                     format_bytes(checkup.available_memory));
+  out << fmt::format("host      {}, {} available\n  GB/s    memory {}\n",
+                     toolkit::counted(checkup.cores, "core"),
+                     format_bytes(checkup.available_memory), text_of(checkup.memory_rate));
   for (const Checkup::Gpu& gpu : checkup.gpus) print(out, gpu);
   if (!checkup.gpus.empty()) print_matrix(out, checkup);
 
@@ -70,6 +71,7 @@ std::string to_json(const Checkup& checkup) {
   auto gpus = Json::array();
   for (const Checkup::Gpu& gpu : checkup.gpus) {
     gpus.push_back({{"name", gpu.name},
+                    {"ordinal", gpu.ordinal},
                     {"link", json_of(gpu.link)},
                     {"card_link", json_of(gpu.card_link)},
                     {"slot_link", json_of(gpu.slot_link)},
@@ -93,6 +95,7 @@ std::string to_json(const Checkup& checkup) {
   const Checkup::Folder& folder = checkup.folder;
   return detail::to_text({{"cores", checkup.cores},
                           {"available_memory", checkup.available_memory},
+                          {"memory_rate", json_of(checkup.memory_rate)},
                           {"gpus", gpus},
                           {"peerings", peerings},
                           {"all_uploading", json_of(checkup.all_uploading)},

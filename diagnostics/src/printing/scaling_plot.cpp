@@ -71,7 +71,7 @@ class Plot {
         R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"><title>{}: {:.2f}, limited by {})"
         "</title></circle>",
         x(point.devices), y(point.speedup), series.colour, series.name, point.speedup,
-        to_string(point.bottleneck));
+        point.limit());
   }
 
   int limit_;

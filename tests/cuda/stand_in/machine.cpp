@@ -32,6 +32,8 @@ void apply_setting(Machine& machine, std::string_view key, std::string_view valu
     card().pascal = true;
   } else if (key == "display") {
     card().display = true;
+  } else if (key == "flips") {
+    card().flips = true;
   } else if (key == "route") {
     card().routes[number_of(split(fields[0], '>').at(1))] = {
         std::string(fields.at(1)), fields.size() > 2 ? number_of(fields[2]) : 0};
@@ -171,10 +173,11 @@ void enqueue_copy(cudaStream_t stream, const std::string& kind, void* to, std::i
   const bool to_peer = on_card(target) && target->card != stream->card;
   const std::string fault = to_peer ? fault_between(stream->card, target->card) : "";
   if (fault == "hangs") return void(stream->queue.emplace_back());
+  const bool flips = machine().cards[stream->card].flips && !on_card(origin) && to_bytes > 4096;
   stream->queue.emplace_back([=, before = ends(), copy = std::move(copy)] {
     require(ends() == before, "memory stays allocated and pinned until its copies have ended");
     copy();
-    if (fault == kind) *static_cast<std::byte*>(to) ^= std::byte{4};
+    if (fault == kind || flips) *static_cast<std::byte*>(to) ^= std::byte{4};
   });
 
   // Pageable memory may be used again as soon as the call returns.

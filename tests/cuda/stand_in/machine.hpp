@@ -32,6 +32,7 @@ struct Card {
   bool busy = false;
   bool pascal = false;
   bool display = false;
+  bool flips = false;
   std::map<int, PeerRoute> routes{};
 
   bool has_context = false;

@@ -17,10 +17,10 @@
 //   free=CARD:SIZE     it has only so much memory free; with none, it cannot be opened
 //   pascal=CARD        the build has no code for it
 //   display=CARD       its watchdog ends a launch after two seconds
+//   flips=CARD         every upload to it of more than a page has a wrong bit
 //   route=A>B:FAULT    peer copies from A to B are `absent`, or it `hangs`, or it corrupts one
-//   kind:
-//                      `1d`, `2d`, `3d`, or `kernel1` to `kernel8` by the width of the elements.
-//                      A further `:N` lets the first N copies pass.
+//                      kind: `1d`, `2d`, `3d`, or `kernel1` to `kernel8` by the width of the
+//                      elements. A further `:N` lets the first N copies pass.
 //   block_us=N         kernels launch their GPU halves, which compute nothing, and each block takes
 //                      N microseconds by the events' clock
 

@@ -75,6 +75,7 @@ struct DeviceInfo {
   std::filesystem::path bus{};  ///< Its folder in sysfs, if it is on PCIe.
   Cores cores{};                ///< Those of its NUMA node. Empty if none are nearer than others.
   bool implicit = false;        ///< Whether `all` chose it, so that a run may do without it.
+  int ordinal = 0;              ///< CUDA's number for a GPU's card.
 };
 
 class Device {
