@@ -62,6 +62,7 @@ def test_radial_profile(random):
     with h5py.File("profiles.h5") as file:
         np.testing.assert_allclose(file["data"], expected)
     np.testing.assert_allclose(last_column_of("profile.csv"), expected.mean(0))
+    assert Path("profile.csv").read_text().startswith("key,value\n0,")
 
 
 def test_virtual_image(random, save):

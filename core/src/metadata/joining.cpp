@@ -224,6 +224,7 @@ Metadata joined(std::span<const Metadata> parts, int axis) {
     }
     drop_conflicts(result.attributes, part.attributes);
     drop_conflicts(result.global_attributes, part.global_attributes);
+    if (part.name != result.name) result.name.clear();
     if (part.default_fill != result.default_fill) result.default_fill.reset();
   }
   result.attributes.erase("actual_range");

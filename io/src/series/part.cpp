@@ -69,6 +69,7 @@ Metadata labels_of(const Metadata& whole) {
 Metadata own_metadata(const Metadata& whole, const Part& part) {
   Metadata own = labels_of(whole);
   for (int axis = 0; axis < own.rank(); ++axis) own.axes[axis].spacing = whole.axes[axis].spacing;
+  own.name = whole.name;
   own.default_fill = whole.default_fill;
   for (Variable variable : whole.variables) {
     if (!is_joined(variable)) continue;

@@ -19,7 +19,8 @@ struct Groups {
   std::int64_t count;
   /// The name of the result's axis of keys.
   std::string name{"key"};
-  /// The coordinates along that axis. An array whose axes have names gets the keys by default.
+  /// The coordinates along that axis. By default they are the keys, if the array's axes have names
+  /// or the result has no other axis.
   std::optional<HostArray> labels{};
   /// The array's axes along which the keys run. By default they are those of the same names, or
   /// else the last ones of the axes that are reduced.

@@ -195,7 +195,8 @@ Metadata metadata_of_projection(const AnyArray& array, Statistic statistic,
   if (const auto& groups = options.by) {
     const int axis = along[0];
     metadata.insert(axis, groups->count);
-    if (groups->labels || has_names) {
+    // A name beside unnamed axes would change how the result broadcasts.
+    if (groups->labels || has_names || metadata.rank() == 1) {
       label_axis(metadata, axis, groups->name,
                  groups->labels ? Variable::coordinate("", axis, *groups->labels)
                                 : keys_along(axis, groups->count));
