@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(headrace VERSION 0.1.0
+project(headrace VERSION 0.2.0
   DESCRIPTION "Computes on arrays larger than GPU memory"
   LANGUAGES C CXX) # FindHDF5 probes with the C compiler.
 

@@ -12,6 +12,12 @@ function(headrace_sources target)
     target_compile_options(${target} PRIVATE
       $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-Wno-restrict,-Wno-restrict>)
   endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^13")
+    # GCC 13 takes any reference that is returned for one into the call's temporaries. It also faults
+    # the visibility of lambdas in the code that nvcc makes of an unnamed namespace.
+    target_compile_options(${target} PRIVATE
+      $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-Wno-attributes,-Wno-dangling-reference>)
+  endif()
   if(HEADRACE_WARNINGS_AS_ERRORS)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ON)
   endif()

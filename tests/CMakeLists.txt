@@ -10,10 +10,28 @@ headrace_sources(test_support support/each_device.cpp support/ranks.cpp support/
 target_include_directories(test_support PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/scheduler/src)
 target_link_libraries(test_support PUBLIC headrace_scheduler GTest::gmock GTest::gtest_main)
 
+# nvcc spends most of its time on a test's headers, and only CMake 3.31 and later would batch its
+# files.
+function(headrace_batch_for_nvcc sources name)
+  set(batched ${${sources}})
+  list(FILTER batched INCLUDE REGEX "\\.cu$")
+  list(LENGTH batched count)
+  if(NOT HEADRACE_HAS_CUDA OR NOT HEADRACE_UNITY_BUILD OR count LESS 2)
+    return()
+  endif()
+  list(REMOVE_ITEM ${sources} ${batched})
+  list(TRANSFORM batched REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"")
+  list(JOIN batched "\n" text)
+  file(CONFIGURE OUTPUT ${name}.cu CONTENT "${text}\n")
+  set(${sources} ${${sources}} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu PARENT_SCOPE)
+endfunction()
+
 # A layer's tests may include its private headers.
 function(headrace_tests layer)
   add_executable(${layer}_tests)
-  headrace_sources(${layer}_tests ${ARGN})
+  set(files ${ARGN})
+  headrace_batch_for_nvcc(files ${layer}_batch)
+  headrace_sources(${layer}_tests ${files})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/${layer}/src)
   target_link_libraries(${layer}_tests PRIVATE test_support $<TARGET_NAME_IF_EXISTS:headrace_${layer}>)
   add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)

@@ -41,7 +41,10 @@ def ends_cleanly(code, devices, status=0):
 
 
 def test_ctrl_c_stops_a_run_and_the_runtime_goes_on(devices):
+    # A shell starts a job in the background with SIGINT ignored, and Python then leaves it so.
     code = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 threading.Thread(target=lambda: began.wait() and print(flush=True)).start()
 try: endless.write("out.h5", compress="lz4")
 except KeyboardInterrupt: print(int(hr.asarray([3, 4]).sum()))
