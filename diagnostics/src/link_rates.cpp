@@ -89,7 +89,7 @@ class LinkSurvey {
   Checkup::Gpu gpu(int number) {
     const DeviceInfo& info = contexts_[number].info();
     Rig& rig = *rigs_[number];
-    Checkup::Gpu gpu{.name = info.name, .ordinal = info.ordinal, .copy_engines = info.copy_engines};
+    Checkup::Gpu gpu{.name = info.name, .copy_engines = info.copy_engines, .ordinal = info.ordinal};
     gpu.pageable = rate_of([&] { return Events{rig.upload()}; });
     rig.pin_host();
     const EventPtr load = rig.upload();

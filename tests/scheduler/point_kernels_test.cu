@@ -88,7 +88,7 @@ struct ToRange {
   HEADRACE_HD Range operator()(int x) const { return {x, x}; }
 };
 
-struct Widen {
+struct JoinRanges {
   HEADRACE_HD Range operator()(Range a, Range b) const {
     return {std::min(a.low, b.low), std::max(a.high, b.high)};
   }
@@ -198,8 +198,8 @@ TEST_P(PointKernels, AReadPastTheHaloEndsAnIterationOnOrOffTheDevices) {
 }
 
 TEST_P(PointKernels, ReduceLiftsIntoAStruct) {
-  const auto range =
-      reduce(array_of(Dense<int>::counting({70, 300})), Range{1 << 30, -1}, ToRange{}, Widen{});
+  const auto range = reduce(array_of(Dense<int>::counting({70, 300})), Range{1 << 30, -1},
+                            ToRange{}, JoinRanges{});
   const auto width = range.then([](Range found) { return found.high - found.low; });
   EXPECT_EQ(runtime({}, 3).compute(width, in_chunks_of({33, 299})), 70 * 300 - 1);
 }

@@ -131,13 +131,13 @@ struct Middle {
   std::int64_t whole_extent;
 };
 
-struct Weigh {
+struct WeighFields {
   HEADRACE_HD std::int64_t operator()(int before, int after, Triple c) const {
     return before + 3 * after + c.number();
   }
 };
 
-bool ends(std::int64_t weight) { return weight % 5 == 0; }
+bool ends_solver(std::int64_t weight) { return weight % 5 == 0; }
 
 /// A solver, what it should give, and what a run has given.
 class RandomSolver : public Dice {
@@ -182,8 +182,8 @@ class RandomSolver : public Dice {
     if (tests_) {
       options.until = [](const State& before, const State& after) {
         return reduce(std::tuple{std::get<0>(before), std::get<0>(after), std::get<2>(before)},
-                      std::int64_t{0}, Weigh{}, Sum{})
-            .then(ends);
+                      std::int64_t{0}, WeighFields{}, Sum{})
+            .then(ends_solver);
       };
     }
     if (every_ > 0) {
@@ -262,7 +262,7 @@ class RandomSolver : public Dice {
         return std::reduce(dense.values.begin(), dense.values.end(), 0L);
       };
       settled = tests_ && steps % check_every_ == 0 &&
-                ends(sum(before[0]) + 3 * sum(expected_[0]) + sum(before[2]));
+                ends_solver(sum(before[0]) + 3 * sum(expected_[0]) + sum(before[2]));
     }
     a_ = c_ = zeros<int>(shape_);
     b_ = zeros<std::uint8_t>(shape_);

@@ -35,7 +35,6 @@ struct Checkup {
 
   struct Gpu {
     std::string name;
-    int ordinal = 0;  ///< Its number in a list of devices.
     /// Under load, and the best that the card and its slot allow. Unknown in most virtual machines.
     std::optional<Link> link{};
     std::optional<Link> card_link{};
@@ -51,6 +50,7 @@ struct Checkup {
     /// itself and if all of the host's cores do.
     double gzip = 0;
     double gzip_on_host = 0;
+    int ordinal = 0;  ///< Its number in a list of devices.
   };
 
   /// Copies from one GPU to another, or within one. Both are given by their places in `gpus`.
