@@ -119,7 +119,9 @@ def test_check_names_a_card_that_gives_wrong_results():
     rows = done.stdout.split("against those of gpu 1\n")[1].splitlines()
     assert rows[1].split() == ["1", "equal"]
     assert rows[3].split()[:2] == ["2", "WRONG:"]
-    assert done.stderr.startswith("headrace: on --devices 2, against gpu 1: gaussian differs in ")
+    # A filter may round a wrong low bit away, which a transpose cannot.
+    assert "transpose differs in " in rows[3]
+    assert done.stderr.startswith("headrace: on --devices 2, against gpu 1: ")
 
 
 def test_check_finds_a_single_card_that_is_always_wrong():
