@@ -11,7 +11,7 @@ namespace headrace::detail {
 double measure_memory_rate(int threads) {
   // Together the buffers must be several times as large as the last cache.
   const std::int64_t all_bytes =
-      std::min({std::max(256 * MiB, threads * 32 * MiB), 2 * GiB, available_host_memory() / 8});
+      std::min({std::max(256 * MiB, 32 * MiB * threads), 2 * GiB, available_host_memory() / 8});
   const std::int64_t bytes = round_up(all_bytes / threads / 2, page_bytes);
   const Allocation memory = allocate_pages(2 * bytes * threads);
   const auto seconds_on_each = [&](const std::function<void(std::byte*)>& work) {

@@ -52,13 +52,14 @@ struct Range {
 
   void deal(Places places, int shift, KeyedNumbers<Key> into) const {
     const auto [keys, numbers] = from;
+    constexpr std::uint32_t keys_in_a_line = 64 / sizeof(Key);
     const bool is_past_cache = count > cached_keys;
     for (std::int64_t i = 0, end = count; i < end; ++i) {
       const Key key = keys[i];
       const std::uint32_t place = places[key >> shift & (digits - 1)]++;
       into.keys[place] = key;
       // The CPU's own prefetcher does not follow so many streams.
-      if (is_past_cache) __builtin_prefetch(into.keys + place + 64 / sizeof(Key), 1);
+      if (is_past_cache) __builtin_prefetch(into.keys + place + keys_in_a_line, 1);
       if (numbers) into.numbers[place] = numbers[i];
     }
   }

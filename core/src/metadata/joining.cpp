@@ -149,6 +149,17 @@ Variable joined_variable(std::span<const Metadata> parts, std::vector<Variable> 
   return result;
 }
 
+void keep_what_is_common(Metadata& result, const Metadata& part) {
+  for (int number = 0; number < result.rank(); ++number) {
+    if (part.axes[number].spacing != result.axes[number].spacing)
+      result.axes[number].spacing.clear();
+  }
+  drop_conflicts(result.attributes, part.attributes);
+  drop_conflicts(result.global_attributes, part.global_attributes);
+  if (part.name != result.name) result.name.clear();
+  if (part.default_fill != result.default_fill) result.default_fill.reset();
+}
+
 }  // namespace
 
 void require_joinable(const Metadata& first, const Metadata& other, int axis) {
@@ -218,14 +229,7 @@ Metadata joined(std::span<const Metadata> parts, int axis) {
   Metadata result = parts[0];
   for (const Metadata& part : parts.subspan(1)) {
     result.axes[axis].length += part.axes[axis].length;
-    for (int number = 0; number < result.rank(); ++number) {
-      if (part.axes[number].spacing != result.axes[number].spacing)
-        result.axes[number].spacing.clear();
-    }
-    drop_conflicts(result.attributes, part.attributes);
-    drop_conflicts(result.global_attributes, part.global_attributes);
-    if (part.name != result.name) result.name.clear();
-    if (part.default_fill != result.default_fill) result.default_fill.reset();
+    keep_what_is_common(result, part);
   }
   result.attributes.erase("actual_range");
 
