@@ -100,7 +100,7 @@ class Comparison {
       : options_(std::move(options)), shape_(shape) {
     Runtime runtime = runtime_for(first);
     const AnyArray noise = generate(shape, Pattern::noise);
-    input_.resize(Box::whole(shape).size());
+    input_.resize(shape.product());
     write(runtime, noise, input_);
     result_.resize(input_.size());
     for (const TestJob& job : test_jobs) {

@@ -39,8 +39,6 @@ For a step's options: headrace STEP --help
 constexpr const char* job_missing =
     "scale needs a job after --, as in: headrace scale -- stats scan.h5";
 
-Shape parse_shape(const std::string& text) { return Shape(parse_list<std::int64_t>(text)); }
-
 std::int64_t parse_header_bytes(const std::string& text) {
   const std::optional<long double> number = toolkit::to_number(toolkit::trim(text));
   if (!number) return parse_bytes(text);

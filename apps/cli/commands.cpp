@@ -58,10 +58,8 @@ void add_check(CLI::App& app, Request& request) {
       add_leading(app, request, "check",
                   "Compare the GPUs' results, try every peer route, and plot the scaling",
                   "--plot scaling.svg");
-  add_option(
-      check, "--shape", "N,...", settings->shape,
-      [](const std::string& text) { return Shape(parse_list<std::int64_t>(text)); },
-      "Of the test volume, which host memory holds six times (512,512,512)");
+  add_option(check, "--shape", "N,...", settings->shape, parse_shape,
+             "Of the test volume, which host memory holds six times (512,512,512)");
   add_option(check, "--plot", "F.svg", settings->plot, std::identity{},
              "Where to save the plot of the speedup (scaling.svg)");
   check.callback([&request, settings] {

@@ -53,6 +53,8 @@ long double parse_element(std::string_view text) {
   return number ? *number : parse_number<double>(text);
 }
 
+Shape parse_shape(std::string_view text) { return Shape(parse_list<std::int64_t>(text)); }
+
 std::pair<double, double> parse_pair(std::string_view text) {
   const std::vector<double> numbers = parse_list<double>(text);
   if (numbers.size() != 2)

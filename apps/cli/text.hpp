@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <headrace/index.hpp>
 #include <headrace/toolkit/text.hpp>
 
 namespace headrace::cli {
@@ -21,6 +22,8 @@ Number parse_number(std::string_view text);
 /// Reads a value that an element may have. An integer of up to 64 bits, in decimal or as `0xff`, is
 /// exact, and any other number is rounded to float64.
 long double parse_element(std::string_view text);
+
+Shape parse_shape(std::string_view text);
 
 std::pair<double, double> parse_pair(std::string_view text);
 

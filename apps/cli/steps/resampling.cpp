@@ -39,10 +39,8 @@ void add_affine(CLI::App& app, Request& request) {
       ->required();
   add_option(step, "--offset", "X,...", settings->options.offset, parse_per_axis<double>,
              "It is added to that position (0)");
-  add_option(
-      step, "--shape", "N,...", settings->options.shape,
-      [](const std::string& text) { return Shape(parse_list<std::int64_t>(text)); },
-      "The source's by default");
+  add_option(step, "--shape", "N,...", settings->options.shape, parse_shape,
+             "The source's by default");
   add_order(step, settings->options.order);
   add_boundary_options(step, settings->boundary);
   computes(step, request, [settings](const AnyArray& array) {
