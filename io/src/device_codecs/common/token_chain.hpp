@@ -8,8 +8,9 @@ namespace headrace::device_codecs {
 /// Finds where the tokens of a window begin, when each one begins where the one before it ends.
 ///
 /// Each thread has a stretch of the window. It works out, for every position there, where a chain
-/// of tokens from that position would leave the stretch. One thread then needs a single step for
-/// each stretch, and not one for each token.
+/// of tokens from that position would leave the stretch. A chain then needs a single step for each
+/// stretch. A few threads each follow it through a span of stretches from a guessed start, and
+/// again until neighbours agree, which is soon since chains that meet once stay together.
 template <class Threads>
 struct TokenChain {
   static constexpr int stretch = 16;
@@ -21,7 +22,6 @@ struct TokenChain {
   template <class NextOf>
   HEADRACE_HD int follow(Threads& team, int first, int count, const NextOf& next_of) {
     team.each([&](int thread) {
-      entries[thread] = window;
       const int begin = thread * stretch;
       const int end = std::min(begin + stretch, count);
       if (begin >= end) return;
@@ -30,19 +30,41 @@ struct TokenChain {
       for (int i = 0; i < stretch; ++i) next[i] = begin + i < end ? next_of(begin + i) : end;
       HEADRACE_UNROLL
       for (int i = stretch - 1; i >= 0; --i)
-        exits[i][thread] = next[i] < end ? exits[next[i] - begin][thread] : next[i];
+        exits_[i][thread] = next[i] < end ? exits_[next[i] - begin][thread] : next[i];
     });
-    return team.on(0, [&] {
-      const unsigned end = count;
-      unsigned position = first;
-      for (; position < end; position = exits[position % stretch][position / stretch])
-        entries[position / stretch] = position;
-      return static_cast<int>(position);
-    });
+    typename Threads::template Local<int> starts;
+    team.for_each(spans,
+                  [&](int span) { starts[span] = span == 0 ? first : span * span_positions; });
+    const auto takes_new_start = [&](int span) {
+      if (span == 0 || span >= spans || starts[span] == ends_[span - 1]) return false;
+      starts[span] = ends_[span - 1];
+      return true;
+    };
+    do {
+      team.for_each(spans, [&](int span) { ends_[span] = cross(span, starts[span], count); });
+    } while (team.any(takes_new_start));
+    return team.on(0, [&] { return int{ends_[spans - 1]}; });
   }
 
   std::uint16_t entries[Threads::size];
-  std::uint16_t exits[stretch][Threads::size];
+
+ private:
+  static constexpr int span_stretches = 16;
+  static constexpr int span_positions = span_stretches * stretch;
+  static constexpr int spans = Threads::size / span_stretches;
+
+  /// Sets a span's entries, and returns where the chain leaves it.
+  HEADRACE_HD unsigned cross(int span, unsigned position, int count) {
+    HEADRACE_UNROLL
+    for (int i = 0; i < span_stretches; ++i) entries[span * span_stretches + i] = window;
+    const unsigned end = std::min((span + 1) * span_positions, count);
+    for (; position < end; position = exits_[position % stretch][position / stretch])
+      entries[position / stretch] = position;
+    return position;
+  }
+
+  std::uint16_t exits_[stretch][Threads::size];
+  std::uint16_t ends_[spans];
 };
 
 }  // namespace headrace::device_codecs

@@ -12,10 +12,13 @@ class HuffmanBuilder {
   template <class Threads>
   HEADRACE_HD void build(Threads& team, Word* counts, int symbols, int max_bits, Byte* lengths,
                          std::uint16_t* codes) {
-    if (count_used(team, counts, symbols) < 2)
+    int used = list_used(team, counts, symbols);
+    if (used < 2) {
       team.for_each(2, [&](int symbol) { counts[symbol] = std::max(counts[symbol], 1U); });
-    const int used = count_used(team, counts, symbols);
-    sort(team, counts, symbols);
+      used = list_used(team, counts, symbols);
+    }
+    team.for_each(max_code_bits + 1, [&](int length) { of_length_[length] = 0; });
+    sort(team, used);
     team.for_each(1, [&](int /*thread*/) { join(used); });
     team.for_each(used, [&](int leaf) {
       int depth = 0;
@@ -33,28 +36,39 @@ class HuffmanBuilder {
   }
 
  private:
+  static constexpr int symbol_bits = 9;
+
+  /// Gives each symbol that is used a key, whose low bits settle ties. Where data packs well they
+  /// are few.
+  /// @return how many there are.
   template <class Threads>
-  HEADRACE_HD static int count_used(Threads& team, const Word* counts, int symbols) {
-    return team.sum([&](int thread) {
+  HEADRACE_HD int list_used(Threads& team, const Word* counts, int symbols) {
+    const auto visit = [&](int thread, const auto& body) {
       int used = 0;
-      for (int symbol = thread; symbol < symbols; symbol += Threads::size)
-        used += counts[symbol] > 0 ? 1 : 0;
+      for (int symbol = thread; symbol < symbols; symbol += Threads::size) {
+        if (counts[symbol] > 0) body(used++, symbol);
+      }
       return used;
+    };
+    typename Threads::template Local<int> before;
+    const int total = team.scan(before, [&](int thread) { return visit(thread, [](int, int) {}); });
+    team.each([&](int thread) {
+      visit(thread, [&](int earlier, int symbol) {
+        keys_[before[thread] + earlier] = counts[symbol] << symbol_bits | symbol;
+      });
     });
+    return total;
   }
 
-  /// Makes the used symbols the leaves, the rarest first. A key's low bits settle ties, and a count
-  /// of 0 wraps around to come last.
+  /// Makes those symbols the leaves, the rarest first.
   template <class Threads>
-  HEADRACE_HD void sort(Threads& team, const Word* counts, int symbols) {
-    const auto key_of = [&](int symbol) { return (counts[symbol] - 1) << 9 | symbol; };
-    team.for_each(symbols, [&](int symbol) {
-      const Word key = key_of(symbol);
+  HEADRACE_HD void sort(Threads& team, int used) {
+    team.for_each(used, [&](int i) {
+      const Word key = keys_[i];
       int rank = 0;
-      for (int other = 0; other < symbols; ++other) rank += key_of(other) < key ? 1 : 0;
-      ranks_[symbol] = rank;
-      weights_[rank] = counts[symbol];
-      if (symbol <= max_code_bits) of_length_[symbol] = 0;
+      for (int other = 0; other < used; ++other) rank += keys_[other] < key ? 1 : 0;
+      ranks_[low_bits(key, symbol_bits)] = rank;
+      weights_[rank] = key >> symbol_bits;
     });
   }
 
@@ -94,6 +108,7 @@ class HuffmanBuilder {
     return length;
   }
 
+  Word keys_[literal_symbols];
   Word weights_[2 * literal_symbols];
   std::uint16_t parents_[2 * literal_symbols];
   std::uint16_t ranks_[literal_symbols];
