@@ -195,8 +195,16 @@ HEADRACE_HD inline void atomic_max(std::uint32_t& word, std::uint32_t value) {
 struct NoMemory {};
 
 #ifdef __CUDACC__
+/// It is what a multiprocessor holds at once, and ptxas rejects a bound that asks for more.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+inline constexpr int max_resident_teams = 32;
+#else
+inline constexpr int max_resident_teams = 16;
+#endif
+
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::Threads::size, Kernel::teams_per_multiprocessor)
+__global__ void __launch_bounds__(Kernel::Threads::size,
+                                  std::min(Kernel::teams_per_multiprocessor, max_resident_teams))
     run_team(const __grid_constant__ Kernel kernel) {
   extern __shared__ uint4 memory[];
   typename Kernel::Threads team;
