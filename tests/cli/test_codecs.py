@@ -88,7 +88,7 @@ def encode_on(card, source, destination, method):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "u8"])
-@pytest.mark.parametrize("method", ["gzip", "bitshuffle-lz4"])
+@pytest.mark.parametrize("method", ["gzip", "zstd", "bitshuffle-lz4"])
 def test_h5py_and_h5dump_read_what_a_gpu_encodes(on_a_card, save, method, dtype):
     data = mixed(dtype, (5, 90, 398))
     source = save(data)
@@ -100,12 +100,14 @@ def test_h5py_and_h5dump_read_what_a_gpu_encodes(on_a_card, save, method, dtype)
             first, second = (each["data"].id.read_direct_chunk(origin) for each in (file, again))
             assert first == second
     assert dumped("out.h5") == data.tobytes()
+    assert_same_bits(on_a_card.array("copy", "out.h5", "--decode", "gpu"), data)
 
 
-def test_netcdf4_reads_what_a_gpu_encodes(on_a_card, save):
+@pytest.mark.parametrize("method", ["gzip", "zstd"])
+def test_netcdf4_reads_what_a_gpu_encodes(on_a_card, save, method):
     netcdf4 = pytest.importorskip("netCDF4")
     data = mixed("i4")
-    encode_on(on_a_card, save(data), "out.nc", "gzip")
+    encode_on(on_a_card, save(data), "out.nc", method)
     with netcdf4.Dataset("out.nc") as file:
         file.set_auto_mask(False)
         assert_same_bits(file["data"][:], data)

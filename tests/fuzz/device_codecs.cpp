@@ -65,18 +65,17 @@ Data expanded(codecs::Bytes input) {
   return plain;
 }
 
-void encode_and_decode(Encoding::Format format, const Data& plain) {
-  const Shape shape{std::ssize(plain)};
-  const Encoding encoding(format, shape, 1);
+void encode_and_decode(Encoding::Format format, const std::vector<codecs::Filter>& filters,
+                       Data plain, int element_bytes = 1) {
+  const Shape shape{std::ssize(plain) / element_bytes};
+  plain.resize(shape[0] * element_bytes);
+  const Encoding encoding(format, shape, element_bytes);
   Data work(encoding.costs().work_bytes);
   Data encoded(encoding.costs().device_bytes);
-  encoding.encode(nullptr, {plain.data(), DType::uint8, Box::whole(shape)}, work.data(),
-                  encoded.data());
-  const std::vector<codecs::Filter> as_zlib{{codecs::deflate.id, "", {}}};
-  const std::vector<codecs::Filter> as_lz4{{codecs::bitshuffle.id, "", {0, 4, 1, 0, 2}},
-                                           {codecs::fletcher32.id, "", {}}};
-  const codecs::Pipeline pipeline(format == Encoding::Format::zlib ? as_zlib : as_lz4, shape[0]);
-  Data scratch(codecs::Pipeline::scratch_bytes(shape[0]));
+  encoding.encode(nullptr, {plain.data(), record_dtype(element_bytes), Box::whole(shape)},
+                  work.data(), encoded.data());
+  const codecs::Pipeline pipeline(filters, std::ssize(plain));
+  Data scratch(codecs::Pipeline::scratch_bytes(std::ssize(plain)));
   const auto stored = std::span(encoded).subspan(
       sizeof(std::int64_t), *reinterpret_cast<const std::int64_t*>(encoded.data()));
   try {
@@ -99,9 +98,17 @@ void fuzz(std::string_view input) {
     codecs::decode_lz4_block(in, out);
     return out;
   };
+  using enum Encoding::Format;
   switch (mode % 8) {
-    case 0: return encode_and_decode(Encoding::Format::zlib, expanded(rest));
-    case 1: return encode_and_decode(Encoding::Format::bitshuffle_lz4, expanded(rest));
+    case 0: return encode_and_decode(zlib, {{codecs::deflate.id, "", {}}}, expanded(rest));
+    case 1:
+      return encode_and_decode(
+          bitshuffle_lz4,
+          {{codecs::bitshuffle.id, "", {0, 4, 1, 0, 2}}, {codecs::fletcher32.id, "", {}}},
+          expanded(rest));
+    case 7:
+      return encode_and_decode(bare_zstd, {{codecs::zstd.id, "", {}}}, expanded(rest),
+                               1 << bytes % 4);
     case 2:
     case 3: return compare<Lz4Decoder>(rest, bytes, from_lz4);
     default: return compare<deflate::Inflater>(rest, bytes, inflate);

@@ -43,6 +43,7 @@ def seeds_of(values):
     size = (BYTES - 1).to_bytes(2, "big")
     lz4 = stored(values, hdf5plugin.LZ4())[LZ4_HEADER_BYTES:]
     yield "device_codecs", "lz4", b"\2" + size + lz4
+    yield "device_codecs", "to-zstd", b"\7" + size + bytes(values)
     for strategy in (zlib.Z_DEFAULT_STRATEGY, zlib.Z_FIXED):
         encoder = zlib.compressobj(strategy=strategy)
         stream = encoder.compress(values) + encoder.flush()

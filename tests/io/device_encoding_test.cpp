@@ -1,4 +1,4 @@
-// Encoding on the device. What it writes is read back by libhdf5, which inflates with zlib.
+// Encoding on the device. What it writes is read back by libhdf5, through zlib and libzstd.
 
 #include <cstring>
 #include <fstream>
@@ -18,6 +18,8 @@ namespace {
 
 using Data = std::vector<std::byte>;
 namespace fs = std::filesystem;
+
+constexpr std::array methods{"gzip", "zstd", "bitshuffle-lz4"};
 
 /// Calls `use(array)` with the bytes as an array of unsigned integers.
 template <class Use>
@@ -74,7 +76,7 @@ Data stored_chunk(const fs::path& path) {
 HEADRACE_ON_DEVICES(DeviceEncoding, "test", "gpu");
 
 TEST_P(DeviceEncoding, WritesWhatLibhdf5ReadsBack) {
-  constexpr std::uint64_t cases = 150;
+  constexpr std::uint64_t cases = 225;
   const TemporaryFolder folder;
   Runtime devices = runtime({.host_memory = 64 * MiB}, 2);
   Runtime cramped = runtime({.pinned_memory = 64 * KiB});
@@ -90,9 +92,8 @@ TEST_P(DeviceEncoding, WritesWhatLibhdf5ReadsBack) {
                          : dice.between(static_cast<int>(shape[axis] / 4 + 1), shape[axis]));
     }
     const Data plain = compressible(dice, shape.product() << dice.between(0, 3));
-    SinkOptions options{
-        .storage_chunk = unit,
-        .compression = parse_compression(dice.one_in(2) ? "gzip" : "bitshuffle-lz4")};
+    SinkOptions options{.storage_chunk = unit,
+                        .compression = parse_compression(methods.at(seed % methods.size()))};
     if (dice.one_in(5)) options.shards = 3;
     RunOptions run;
     if (dice.one_in(2)) run.chunk_shape = unit;
@@ -109,13 +110,12 @@ TEST_P(DeviceEncoding, GivesTheSameBytesOnAnyDevice) {
   const TemporaryFolder folder;
   Runtime device = runtime({.host_memory = 64 * MiB});
   Runtime reference = runtime_on({std::make_shared<TestDevice>()}, {.host_memory = 64 * MiB});
-  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+  for (std::uint64_t seed = 0; seed < 18; ++seed) {
     Dice dice(seed);
     const Shape shape{dice.between(100'000, 200'000)};
     const Data plain = compressible(dice, 2 * shape[0]);
-    const SinkOptions options{
-        .storage_chunk = shape,
-        .compression = parse_compression(seed % 2 == 0 ? "gzip" : "bitshuffle-lz4")};
+    const SinkOptions options{.storage_chunk = shape,
+                              .compression = parse_compression(methods.at(seed % methods.size()))};
     ASSERT_TRUE(write(reference, plain, shape, folder / "first.h5", options));
     ASSERT_TRUE(write(device, plain, shape, folder / "second.h5", options));
     EXPECT_TRUE(stored_chunk(folder / "first.h5") == stored_chunk(folder / "second.h5"))
@@ -149,6 +149,8 @@ TEST(EncodingOnDevices, LeavesALevelAndAMixOfDevicesToTheHost) {
   const auto card = std::make_shared<TestDevice>();
   EXPECT_TRUE(encodes({card}, "gzip"));
   EXPECT_FALSE(encodes({card}, "gzip:4"));
+  EXPECT_TRUE(encodes({card}, "zstd"));
+  EXPECT_FALSE(encodes({card}, "zstd:3"));
   EXPECT_FALSE(encodes({card, detail::open_devices("cpu")[0]}, "gzip"));
 }
 

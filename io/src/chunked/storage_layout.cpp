@@ -58,17 +58,23 @@ Shape at_its_longest(Shape shape) {
   return shape;
 }
 
-std::optional<device_codecs::Encoding> device_encoding(const Compression& compression,
-                                                       const Shape& storage_chunk, DType dtype) {
-  using Format = device_codecs::Encoding::Format;
-  const std::int64_t bytes = size_of(storage_chunk, dtype);
+std::optional<DeviceFormat> device_format(const Compression& compression) {
   // A level is a request for that level of the CPU's encoder.
-  const bool is_gzip = compression.method == Compression::Method::gzip && !compression.level;
-  if ((!is_gzip && compression.method != Compression::Method::bitshuffle_lz4) || bytes < KiB ||
-      size_of(dtype) > 8 || bytes > device_codecs::max_plain_bytes)
+  if (compression.level) return std::nullopt;
+  switch (compression.method) {
+    case Compression::Method::gzip: return DeviceFormat::zlib;
+    case Compression::Method::zstd: return DeviceFormat::zstd;
+    case Compression::Method::bitshuffle_lz4: return DeviceFormat::bitshuffle_lz4;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<device_codecs::Encoding> device_encoding(std::optional<DeviceFormat> format,
+                                                       const Shape& storage_chunk, DType dtype) {
+  const std::int64_t bytes = size_of(storage_chunk, dtype);
+  if (!format || bytes < KiB || size_of(dtype) > 8 || bytes > device_codecs::max_plain_bytes)
     return std::nullopt;
-  return device_codecs::Encoding(is_gzip ? Format::zlib : Format::bitshuffle_lz4, storage_chunk,
-                                 static_cast<int>(size_of(dtype)));
+  return device_codecs::Encoding(*format, storage_chunk, static_cast<int>(size_of(dtype)));
 }
 
 Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible) {
@@ -93,7 +99,8 @@ Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, b
   Shape layers = shape;
   layers[0] = grows && unit[0] > 1 ? 2 * unit[0] : 0;
   for (int axis = 1; axis < unit.rank(); ++axis) layers[axis] = round_up(shape[axis], unit[axis]);
-  const auto encoding = grows ? std::nullopt : device_encoding(options.compression, unit, dtype);
+  const auto encoding =
+      grows ? std::nullopt : device_encoding(device_format(options.compression), unit, dtype);
   return {.storage_chunk = unit,
           .decoded_whole = true,
           .host_bytes = size_of(layers, dtype),

@@ -9,8 +9,13 @@
 
 namespace headrace::io {
 
+using DeviceFormat = device_codecs::Encoding::Format;
+
+/// Returns what a device writes for HDF5's filters of a compression, if it has an encoder for that.
+std::optional<DeviceFormat> device_format(const Compression& compression);
+
 /// Returns nothing unless a device can encode such storage chunks.
-std::optional<device_codecs::Encoding> device_encoding(const Compression& compression,
+std::optional<device_codecs::Encoding> device_encoding(std::optional<DeviceFormat> format,
                                                        const Shape& storage_chunk, DType dtype);
 
 /// Says how an array would be stored: in the storage chunks that are asked for, in those that suit

@@ -103,6 +103,10 @@ HEADRACE_HD inline void store_big_endian(Byte* address, std::uint64_t value, int
   for (int i = 0; i < count; ++i) address[i] = static_cast<Byte>(value >> 8 * (count - 1 - i));
 }
 
+HEADRACE_HD inline void store_little_endian(Byte* address, std::uint64_t value, int count) {
+  for (int i = 0; i < count; ++i) address[i] = static_cast<Byte>(value >> 8 * i);
+}
+
 /// Has a team copy bytes between buffers of any alignment, in whole vectors where it can.
 template <class Threads>
 HEADRACE_HD void copy_bytes(Threads& team, Byte* to, const Byte* from, int count) {

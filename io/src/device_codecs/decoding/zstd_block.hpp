@@ -6,18 +6,13 @@
 
 #include <cstdint>
 
-#include "device_codecs/common/bits.hpp"
+#include "device_codecs/common/zstd_format.hpp"
 
 namespace headrace::device_codecs::zstd {
-
-inline constexpr int max_block_bytes = 128 << 10;
 
 /// A block has few streams, and each is serial. A warp therefore takes several blocks, and it is
 /// thousands of blocks that fill a card.
 inline constexpr int lanes_per_block = 8;
-
-/// The three codes of sequences, in the order in which a block describes them.
-enum Code : std::uint8_t { literal_lengths, offsets, match_lengths, code_count };
 
 /// What the host has found in a block's headers. Places count from the batch's base.
 struct Block {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "device_codecs/common/bits.hpp"
+#include "device_codecs/common/zstd_format.hpp"
 
 namespace headrace::device_codecs::zstd {
 
@@ -70,8 +70,6 @@ class BackwardReader {
 
 /// How many of a table's states each symbol has. One with -1 is rarer than a state's share.
 struct Distribution {
-  static constexpr int max_symbols = 53;
-
   /// Reads a description that begins at `at`, and moves that past it.
   /// @return false if it is corrupt, or passes one of the limits.
   HEADRACE_HD bool read(const Byte*& at, const Byte* end, int most_symbols, int max_log) {
@@ -140,7 +138,7 @@ HEADRACE_HD void build_states(Distribution& distribution, State* table,
   for (int symbol = 0; symbol < distribution.symbols; ++symbol) {
     if (counts[symbol] < 0) table[--rare_begin].word = symbol;
   }
-  const int step = size / 2 + size / 8 + 3;
+  const int step = spreading_step(size);
   for (int symbol = 0, place = 0; symbol < distribution.symbols; ++symbol) {
     for (int i = 0; i < counts[symbol]; ++i) {
       table[place].word = symbol;

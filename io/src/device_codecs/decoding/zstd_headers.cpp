@@ -26,7 +26,7 @@ unsigned first_byte(Bytes in) { return static_cast<unsigned>(take_little_endian(
 
 /// Fills in what the frame's header says.
 void read_header(Bytes& in, ZstdFrame& frame) {
-  require(take_little_endian(in, 4) == 0xfd2f'b528);
+  require(take_little_endian(in, 4) == magic_number);
   const std::uint64_t flags = take_little_endian(in, 1);
   constexpr unsigned dictionary_and_reserved = 0x0b;
   require((flags & dictionary_and_reserved) == 0);
@@ -72,9 +72,6 @@ class BlockReader {
   }
 
  private:
-  /// These are the kinds of literals. Blocks have the first three.
-  enum class Kind : std::uint8_t { raw, repeated, compressed, reused };
-
   static constexpr int absent = -1;
 
   void read_plain_literals(Bytes& in, Kind kind, std::size_t count) {

@@ -42,9 +42,6 @@ class LiteralDecoder {
   }
 
  private:
-  static constexpr int max_bits = 11;
-  static constexpr int max_weight_log = 6;
-
   /// A symbol's code takes a share of the table that doubles with its weight.
   /// @return the bytes that describe the code, or 0 if they are corrupt.
   HEADRACE_HD int read_code(const Byte* in, const Byte* end) {
@@ -63,7 +60,7 @@ class LiteralDecoder {
 
   /// Two states take turns, until one of them needs more bits than there are.
   HEADRACE_HD int decode_weights(const Byte* in, const Byte* end) {
-    if (!distribution_.read(in, end, max_bits + 1, max_weight_log) ||
+    if (!distribution_.read(in, end, max_literal_bits + 1, max_weight_log) ||
         !BackwardReader::can_read(in, end))
       return 0;
     build_states(distribution_, states_, [](Word /*symbol*/) { return 0U; });
@@ -90,17 +87,17 @@ class LiteralDecoder {
     Word total = 0;
     for (int symbol = 0; symbol < symbols_; ++symbol) {
       const int weight = weights_[symbol];
-      if (weight > max_bits) return false;
+      if (weight > max_literal_bits) return false;
       shares_[weight] += (1 << weight) / 2;
       total += (1 << weight) / 2;
     }
     bits_ = highest_bit(total) + 1;
     const Word rest = (1U << bits_) - total;
-    if (total == 0 || bits_ > max_bits || count_ones(rest) != 1) return false;
+    if (total == 0 || bits_ > max_literal_bits || count_ones(rest) != 1) return false;
     weights_[symbols_] = highest_bit(rest) + 1;
     shares_[weights_[symbols_++]] += rest;
     if (shares_[1] == 0) return false;
-    for (int weight = 0, first = 0; weight <= max_bits; ++weight) {
+    for (int weight = 0, first = 0; weight <= max_literal_bits; ++weight) {
       first += shares_[weight];
       shares_[weight] = first - shares_[weight];
     }
@@ -160,11 +157,11 @@ class LiteralDecoder {
   int symbols_;
   Byte weights_[256];
   std::uint16_t firsts_[256];
-  std::uint16_t shares_[max_bits + 1];
+  std::uint16_t shares_[max_literal_bits + 1];
   Distribution distribution_;
   State states_[1 << max_weight_log];
   std::uint16_t
-      table_[1 << max_bits];  ///< Each has the length of a code, and below that its symbol.
+      table_[1 << max_literal_bits];  ///< Each has the length of a code, and below that its symbol.
 };
 
 }  // namespace headrace::device_codecs::zstd

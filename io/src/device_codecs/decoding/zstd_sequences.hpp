@@ -31,8 +31,6 @@ class SequenceDecoder {
   }
 
  private:
-  enum Mode : std::uint8_t { predefined, one_symbol, described, repeated };
-
   struct Progress {
     Word literal_end = 0;
     Word end = 0;
@@ -42,21 +40,7 @@ class SequenceDecoder {
   /// Larger offsets than these symbols give would meet the stand-ins, and no stream is so long.
   static constexpr Word max_offset_bits = RecentOffsets::bits - 2;
 
-  HEADRACE_HD static int symbols_of(Code code) {
-    if (code == offsets) return 32;
-    return code == literal_lengths ? 36 : 53;
-  }
-
   HEADRACE_HD static int max_log_of(Code code) { return code == offsets ? 8 : 9; }
-
-  HEADRACE_HD static Word extra_bits_of(Code code, Word symbol) {
-    constexpr Byte of_literals[] = {1, 1, 1, 1, 2, 2, 3, 3, 4};
-    constexpr Byte of_matches[] = {1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5};
-    if (code == offsets) return symbol;
-    if (symbol < (code == literal_lengths ? 16U : 32U)) return 0;
-    if (code == literal_lengths) return symbol < 25 ? of_literals[symbol - 16] : symbol - 19;
-    return symbol < 43 ? of_matches[symbol - 32] : symbol - 36;
-  }
 
   /// The format fixes these distributions. Each digit is a count, but 0 stands for -1.
   HEADRACE_HD static void predefine(Code code, Distribution& distribution) {
@@ -96,7 +80,7 @@ class SequenceDecoder {
     logs_[code] = distributions_[code].log;
     build_states(distributions_[code], states_of(code),
                  [&](Word symbol) { return extra_bits_of(code, symbol); });
-    Word value = code == match_lengths ? 3 : 0;
+    Word value = code == match_lengths ? min_match : 0;
     for (int symbol = 0; code != offsets && symbol < symbols_of(code); ++symbol) {
       bases_[code / 2][symbol] = value;
       value += 1U << extra_bits_of(code, symbol);
@@ -133,7 +117,7 @@ class SequenceDecoder {
   }
 
   State states_[512 + 512 + 256];
-  Word bases_[2][Distribution::max_symbols];  ///< The least value of each symbol of both lengths.
+  Word bases_[2][max_symbols];  ///< The least value of each symbol of both lengths.
   Distribution distributions_[code_count];
   int logs_[code_count];
 };

@@ -52,6 +52,9 @@ class BitWriter {
     }
   }
 
+  /// Fills the last byte with zeros.
+  HEADRACE_HD void end_byte() { flush((8 - bits_ % 8) % 8); }
+
  private:
   HEADRACE_HD void assemble(const Field (&fields)[fields_per_thread], int position) {
     Word* word = memory_.words + position / 32;

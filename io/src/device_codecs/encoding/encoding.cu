@@ -4,18 +4,22 @@
 #include "device_codecs/common/checksums.hpp"
 #include "encoding.hpp"
 #include "lz4.hpp"
+#include "zstd.hpp"
 
 namespace headrace::device_codecs {
 namespace {
 
 using Format = Encoding::Format;
 
-/// Both formats end with a checksum.
-constexpr int trailer_bytes = 4;
 /// Bitshuffle puts each block's length before it.
 constexpr int length_bytes = 4;
 
-HEADRACE_HD int header_bytes(Format format) { return format == Format::zlib ? 2 : 12; }
+HEADRACE_HD int header_bytes(Format format) {
+  if (format == Format::zlib) return 2;
+  return format == Format::bitshuffle_lz4 ? 12 : zstd::frame_header_bytes;
+}
+
+HEADRACE_HD int checksum_bytes(Format format) { return format == Format::bare_zstd ? 0 : 4; }
 
 /// Where everything lies while one chunk is encoded.
 struct Workspace : Encoding {
@@ -146,6 +150,11 @@ struct ShuffleElements : Step<256, 4> {
     team.for_each(groups, [&](int number) {
       const Group group(work.shuffle, count, first + number);
       const Elements<Element> elements = gathered(column / tiles, group);
+      if (group.planes == Shuffle::Planes::none && work.shuffle.shuffled == 0 &&
+          group.count == group_size) {
+        reinterpret_cast<Elements<Element>*>(planes)[first + number] = elements;
+        return;
+      }
       HEADRACE_UNROLL
       for (int byte = 0; byte < size; ++byte) store(planes, group, byte, elements.plane(byte));
     });
@@ -188,21 +197,26 @@ struct ShuffleElements : Step<256, 4> {
   int tiles;
 };
 
-struct DeflateSegments : Step<deflate::Deflater::Threads::size, 4, deflate::Deflater::Memory> {
-  HEADRACE_HD void operator()(Threads& team, Memory& memory, int segment, int /*row*/) const {
+/// The encoder is one that takes the matches of a MatchFinder.
+template <class Encoder>
+struct EncodeSegments : Step<Encoder::Threads::size, 4, typename Encoder::Memory> {
+  HEADRACE_HD void operator()(Encoder::Threads& team, Encoder::Memory& memory, int segment,
+                              int /*row*/) const {
+    const Workspace& work = this->work;
     // The hash tables would forget most of a longer history.
     constexpr int history_bytes = 16 << 10;
     const int first = work.first_of(segment);
     const int bytes =
-        deflate::Deflater(team, memory)
+        Encoder(team, memory)
             .run({work.planes_of(segment / work.segments) + first, work.bytes_of(segment),
-                  std::min(first, int{history_bytes}), row_bytes},
+                  std::min(first, int{history_bytes}), row_bytes, period},
                  work.is_last(segment), work.tokens + std::int64_t{segment} * work.segment_bytes,
                  work.room_of(segment));
     team.for_each(1, [&](int /*thread*/) { work.parts[segment].bytes = bytes; });
   }
 
   int row_bytes;
+  int period;
 };
 
 /// The last segment is followed by the elements that make no whole group, as they are.
@@ -248,7 +262,8 @@ struct SumUpStorageChunks : Step<512, 2> {
     const Word sum =
         work.format == Format::zlib ? adler32(team, work.planes_of(number), work.plain_bytes) : 0;
     team.for_each(1, [&](int /*thread*/) {
-      work.summaries[number] = {header + static_cast<int>(bytes) + trailer_bytes, sum};
+      work.summaries[number] = {header + static_cast<int>(bytes) + checksum_bytes(work.format),
+                                sum};
     });
   }
 };
@@ -273,22 +288,27 @@ struct PackSegments : Step<128, 8> {
 struct FrameStorageChunks : Step<512, 2> {
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
     Byte* out = work.packed_of(number);
-    const int bytes = work.summaries[number].bytes - trailer_bytes;
-    const bool is_zlib = work.format == Format::zlib;
-    team.for_each(1, [&](int /*thread*/) {
-      constexpr int deflate_with_the_whole_window = 0x785e;
-      if (is_zlib) return store_big_endian(out, deflate_with_the_whole_window, 2);
-      store_big_endian(out, work.plain_bytes, 8);
-      store_big_endian(out + 8, work.segment_bytes, 4);
-    });
-    const Word sum =
-        is_zlib ? work.summaries[number].adler32 : swap_bytes(fletcher32(team, out, bytes));
-    team.for_each(1, [&](int /*thread*/) { store_big_endian(out + bytes, sum, trailer_bytes); });
+    const int trailer = checksum_bytes(work.format);
+    const int bytes = work.summaries[number].bytes - trailer;
+    team.for_each(1, [&](int /*thread*/) { store_header(out); });
+    if (trailer == 0) return;
+    const Word sum = work.format == Format::zlib ? work.summaries[number].adler32
+                                                 : swap_bytes(fletcher32(team, out, bytes));
+    team.for_each(1, [&](int /*thread*/) { store_big_endian(out + bytes, sum, trailer); });
+  }
+
+  HEADRACE_HD void store_header(Byte* out) const {
+    constexpr int deflate_with_the_whole_window = 0x785e;
+    if (work.format == Format::zlib) return store_big_endian(out, deflate_with_the_whole_window, 2);
+    if (work.format != Format::bitshuffle_lz4)
+      return zstd::store_frame_header(out, work.plain_bytes);
+    store_big_endian(out, work.plain_bytes, 8);
+    store_big_endian(out + 8, work.segment_bytes, 4);
   }
 };
 
 /// Planes differ in their statistics, so a segment had best lie within one.
-int zlib_segment_bytes(int plane_bytes, int plain_bytes) {
+int segment_bytes_for(int plane_bytes, int plain_bytes) {
   constexpr int most = deflate::MatchFinder<deflate::Deflater::Threads>::max_segment_bytes;
   constexpr int worth_its_codes = 1024;
   const int whole = plane_bytes >= worth_its_codes ? plane_bytes : plain_bytes;
@@ -303,10 +323,13 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
       element_bytes(element_bytes),
       plain_bytes(static_cast<int>(storage_chunk.product()) * element_bytes) {
   const int elements = plain_bytes / element_bytes;
-  if (format == Format::zlib) {
-    shuffle = {Shuffle::Planes::bytes, elements, elements};
-    segment_bytes = zlib_segment_bytes(elements, plain_bytes);
+  if (format != Format::bitshuffle_lz4) {
+    const bool is_bare = format == Format::bare_zstd;
+    if (!is_bare) shuffle = {Shuffle::Planes::bytes, elements, elements};
+    segment_bytes = segment_bytes_for(is_bare ? plain_bytes : elements, plain_bytes);
+    // A block of zstd's grows by less.
     segment_room = static_cast<int>(aligned(segment_bytes + deflate::Deflater::most_growth));
+    compressed_bytes = plain_bytes;
   } else {
     segment_bytes = Lz4Encoder::max_block_bytes;
     shuffle = {Shuffle::Planes::bits, segment_bytes / element_bytes,
@@ -314,22 +337,23 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
     segment_room = static_cast<int>(
         aligned(length_bytes + Lz4Encoder::room_for(std::min(segment_bytes, plain_bytes)) +
                 group_size * element_bytes));
+    compressed_bytes = shuffle.shuffled * element_bytes;
   }
-  compressed_bytes = shuffle.shuffled * element_bytes;
   segments = static_cast<int>(ceil_div(compressed_bytes, segment_bytes));
 }
 
 // The times are rough figures from an H100 and its host.
 DeviceCosts Encoding::costs() const {
-  const bool is_zlib = format == Format::zlib;
+  const bool is_lz4 = format == Format::bitshuffle_lz4;
+  const double rate_of_a_core = format == Format::zlib ? 0.06e9 : 0.25e9;
   const std::int64_t room = std::int64_t{segments} * segment_room;
   const auto tokens =
-      static_cast<std::int64_t>(is_zlib ? segment_bytes * sizeof(deflate::Token) : 0);
+      static_cast<std::int64_t>(is_lz4 ? 0 : segment_bytes * sizeof(deflate::Token));
   return {.device_bytes = room + std::int64_t{4} * padding_bytes,
           .work_bytes = room + segments * (tokens + std::int64_t{sizeof(Workspace::Part)}) +
                         std::int64_t{sizeof(Workspace::Summary)},
-          .core_seconds = plain_bytes / (is_zlib ? 0.06e9 : 0.5e9),
-          .multiprocessor_seconds = plain_bytes / (is_zlib ? 0.5e9 : 1e9),
+          .core_seconds = plain_bytes / (is_lz4 ? 0.5e9 : rate_of_a_core),
+          .multiprocessor_seconds = plain_bytes / (is_lz4 ? 1e9 : 0.5e9),
           .latency_seconds = 500e-6};
 }
 
@@ -347,12 +371,17 @@ void Encoding::encode(CudaStream stream, const ConstBlock& chunk, std::byte* wor
         ShuffleElements<Element>{
             {work}, reinterpret_cast<const Element*>(chunk.data), chunk.box.size(), tiling, tiles});
   });
-  if (format == Format::zlib) {
-    const std::int64_t row = storage_chunk[storage_chunk.rank() - 1];
-    launch_teams(stream, count * segments, 1,
-                 DeflateSegments{{work}, row <= deflate::max_distance ? static_cast<int>(row) : 0});
-  } else {
+  const int period = format == Format::bare_zstd ? element_bytes : 1;
+  const std::int64_t row = period * storage_chunk[storage_chunk.rank() - 1];
+  const int row_bytes = row <= deflate::max_distance ? static_cast<int>(row) : 0;
+  if (format == Format::bitshuffle_lz4) {
     launch_teams(stream, count * segments, 1, EncodeLz4Segments{{work}});
+  } else if (format == Format::zlib) {
+    launch_teams(stream, count * segments, 1,
+                 EncodeSegments<deflate::Deflater>{{work}, row_bytes, period});
+  } else {
+    launch_teams(stream, count * segments, 1,
+                 EncodeSegments<zstd::BlockEncoder>{{work}, row_bytes, period});
   }
   launch_teams(stream, count, 1, SumUpStorageChunks{{work}});
   launch_teams(stream, 1, 1, ListEnds{{work}});

@@ -17,6 +17,8 @@ struct Encoding {
   enum class Format : std::uint8_t {
     zlib,            ///< Byte planes, in a zlib stream.
     bitshuffle_lz4,  ///< Bit planes in LZ4 blocks, framed as that filter does, and Fletcher-32.
+    zstd,            ///< Byte planes in a zstd frame, and Fletcher-32.
+    bare_zstd,       ///< The elements as they are, in a zstd frame with no checksum.
   };
 
   Encoding(Format format, const Shape& storage_chunk, int element_bytes);

@@ -21,13 +21,20 @@ struct Token {
     int extra;
   };
 
+  [[nodiscard]] HEADRACE_HD bool is_literal() const { return value < 256; }
+  [[nodiscard]] HEADRACE_HD bool is_distance() const { return value >= max_distance; }
+
+  /// The length or the distance.
+  [[nodiscard]] HEADRACE_HD int number() const {
+    return value - (is_distance() ? max_distance - 1 : 256);
+  }
+
   [[nodiscard]] HEADRACE_HD Coded coded() const {
-    if (value < 256) return {value, 0, 0};
-    const bool is_distance = value >= max_distance;
-    const int number = value - (is_distance ? max_distance - 1 : 256);
-    const int symbol = is_distance ? distance_symbol(number) : length_symbol(number);
-    const Range range = is_distance ? distance_range(symbol) : length_range(symbol);
-    return {symbol + (is_distance ? literal_symbols : 0), range.extra_bits, number - range.base};
+    if (is_literal()) return {value, 0, 0};
+    const int symbol = is_distance() ? distance_symbol(number()) : length_symbol(number());
+    const Range range = is_distance() ? distance_range(symbol) : length_range(symbol);
+    return {symbol + (is_distance() ? literal_symbols : 0), range.extra_bits,
+            number() - range.base};
   }
 
   std::uint16_t value;
@@ -52,6 +59,7 @@ class MatchFinder {
     int history;    ///< So many bytes before it belong to its stream. They are at most
                     ///< `max_distance`.
     int row_bytes;  ///< The distance of the array's previous row, or 0 if that is out of reach.
+    int period;     ///< The distance of the previous element, which is 1 in a plane.
   };
 
   /// Calls `take(tokens, count)` for each window, from code that all threads run.
@@ -105,7 +113,7 @@ class MatchFinder {
     Word stamp;  ///< It is the position as an entry has it, or 0 if too few bytes are left to hash.
     Word short_hash;
     Word long_hash;
-    bool short_run;  ///< Whether the bytes of the hash all repeat the one before them.
+    bool short_run;  ///< Whether the bytes of the hash all repeat the element before them.
     bool long_run;
   };
 
@@ -137,22 +145,32 @@ class MatchFinder {
   /// as long, and the short table rests.
   HEADRACE_HD static Key key_at(const Window& in, int position) {
     const Segment& segment = in.segment;
-    if (position + Vector::bytes > segment.bytes || position == -segment.history) return {};
+    if (position + Vector::bytes > segment.bytes || position - segment.period < -segment.history)
+      return {};
     const Byte* here = segment.data + position;
     const Word stamp = static_cast<Word>(position + max_distance + 1) << tag_bits;
-    const Word repeated = here[-1] * 0x0101'0101U;
+    const std::uint64_t run = run_at(here, segment.period);
+    const auto low = static_cast<Word>(run);
+    const auto high = static_cast<Word>(run >> 32);
     if (in.has_cheap_literals()) {
       const auto bytes = load<Vector>(here);
       const auto& [a, b, c, d] = bytes.words;
-      const bool short_run = a == repeated && b == repeated;
+      const bool short_run = a == low && b == high;
       return {stamp, 0, mixed(mixed(mixed(mixed(0, a), b), c), d), short_run,
-              short_run && c == a && d == a};
+              short_run && c == a && d == b};
     }
     const auto bytes = load<std::uint64_t>(here);
     const auto a = static_cast<Word>(bytes);
     const auto b = static_cast<Word>(bytes >> 32);
-    return {stamp, mixed(0, a), mixed(mixed(0, a), b), a == repeated,
-            a == repeated && b == repeated};
+    return {stamp, mixed(0, a), mixed(mixed(0, a), b), a == low, a == low && b == high};
+  }
+
+  /// Returns the next eight bytes as they would be if they repeated the element before.
+  HEADRACE_HD static std::uint64_t run_at(const Byte* here, int period) {
+    if (period == 1) return here[-1] * 0x0101'0101'0101'0101U;
+    std::uint64_t run = load<std::uint64_t>(here - period) << (64 - 8 * period);
+    for (int bits = 8 * period; bits < 64; bits *= 2) run |= run >> bits;
+    return run;
   }
 
   HEADRACE_HD static Word mixed(Word hash, Word bytes) {
@@ -184,7 +202,7 @@ class MatchFinder {
   HEADRACE_HD void start_tables(Threads& team, const Window& in) {
     team.for_each(table_size, [&](int i) { short_table_[i] = long_table_[i] = 0; });
     team.each([&](int thread) {
-      HEADRACE_UNROLL_BY(2)
+      HEADRACE_UNROLL_BY(4)
       for (int position = thread - in.segment.history; position < 0; position += Threads::size)
         enter(key_at(in, position));
     });
@@ -194,7 +212,7 @@ class MatchFinder {
     const Key key = key_at(in, in.origin + position);
     const int near =
         in.has_cheap_literals() ? 0 : distance_in(short_table_, key.short_hash, key.stamp);
-    distances_[position] = key.short_run ? 1 : near;
+    distances_[position] = key.short_run ? in.segment.period : near;
     long_distances_[position] =
         key.long_run ? 0 : distance_in(long_table_, key.long_hash, key.stamp);
     return key;

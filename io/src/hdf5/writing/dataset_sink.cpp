@@ -36,7 +36,8 @@ class DatasetSink final : public Sink, public DeviceEncoder {
     if (chunked) {
       Handle dataset = create(unit);
       if (is_open_ended(delivery.shape)) draft_->prepare_for_salvage();
-      encoding_ = io::device_encoding(options_.compression, unit, delivery.dtype);
+      encoding_ =
+          io::device_encoding(io::device_format(options_.compression), unit, delivery.dtype);
       chunks_ = std::make_unique<ChunkWriter>(*draft_, std::move(dataset), delivery);
       // This comes last, since the writer maps only what lies past the file's end so far.
       if (options_.compression.method == Compression::Method::none &&

@@ -119,6 +119,14 @@ Json to_list(const Index& index) { return std::vector(index.begin(), index.end()
 
 }  // namespace
 
+std::optional<io::DeviceFormat> Storage::device_format() const {
+  const std::optional<io::DeviceFormat> in_hdf5 = io::device_format(compression);
+  if (in_hdf5 == io::DeviceFormat::zlib) return in_hdf5;
+  // In version 2 the frame has a checksum of the plain bytes, which is too serial for a device.
+  if (in_hdf5 == io::DeviceFormat::zstd && version == 3) return io::DeviceFormat::bare_zstd;
+  return std::nullopt;
+}
+
 Node array_node(const ArrayFormat& format, const Json& codecs) {
   const bool is_text = format.text != ArrayFormat::Text::none;
   const std::string separator(1, format.separator);
@@ -169,6 +177,16 @@ ArrayWriter::ArrayWriter(std::filesystem::path folder, const Delivery& delivery,
       format_(format_for(delivery, storage_chunk, storage, codecs_)),
       frames_as_blosc_(is_zlib_in_blosc(storage.compression)),
       chunks_(format_.chunks, delivery, std::bind_front(&ArrayWriter::put, this)) {}
+
+void ArrayWriter::write_from_device(std::span<const EncodedChunk> chunks) {
+  if (frames_as_blosc_) return chunks_.write_encoded(chunks);
+  std::vector<std::byte> room;
+  for (EncodedChunk chunk : chunks) {
+    room.resize(chunk.bytes.size() + sizeof(std::uint32_t));
+    chunk.bytes = codecs::crc32c.encode(chunk.bytes, room, {});
+    chunks_.write_encoded({&chunk, 1});
+  }
+}
 
 void ArrayWriter::put(std::span<const EncodedChunk> chunks) {
   for (auto [position, bytes] : chunks) {

@@ -11,12 +11,16 @@
 #include <headrace/sink_options.hpp>
 
 #include "chunked/chunked_writer.hpp"
+#include "chunked/storage_layout.hpp"
 #include "zarr/array_format.hpp"
 
 namespace headrace::zarr {
 
 /// How an output's arrays are stored.
 struct Storage {
+  /// Returns what a device writes for its codecs, if it has an encoder for them.
+  [[nodiscard]] std::optional<io::DeviceFormat> device_format() const;
+
   int version = 3;
   Compression compression{};
   std::optional<int> shards{};
@@ -36,6 +40,9 @@ class ArrayWriter {
   ArrayWriter& operator=(const ArrayWriter&) = delete;
 
   [[nodiscard]] io::ChunkedWriter& chunks() { return chunks_; }
+
+  /// Takes storage chunks in the storage's `device_format`.
+  void write_from_device(std::span<const EncodedChunk> chunks);
 
   /// Writes all that is still waiting. An array that grows ends at this length.
   void close(std::int64_t length = 0);

@@ -45,7 +45,10 @@ class ZarrSink final : public Sink, public DeviceEncoder {
       throw UsageError("Zarr 2 has no bfloat16; convert it with --dtype float32");
     Layout layout = destination_.is_image() ? image_layout(shape, dtype)
                                             : io::layout_for(shape, dtype, options_, true);
-    if (options_.compression.method != Compression::Method::gzip) layout.device_costs.reset();
+    if (const auto encoding =
+            io::device_encoding(storage_.device_format(), layout.storage_chunk, dtype);
+        layout.device_costs)
+      layout.device_costs = encoding ? std::optional(encoding->costs()) : std::nullopt;
     if (options_.compression.method == Compression::Method::gzip &&
         size_of(layout.storage_chunk, dtype) > max_gzip_chunk_bytes)
       throw UsageError("gzip takes storage chunks of up to " + format_bytes(max_gzip_chunk_bytes));
@@ -75,8 +78,7 @@ class ZarrSink final : public Sink, public DeviceEncoder {
     } else if (const Shape planned = io::storage_chunk_for(delivery_, options_, true);
                planned.rank() > 0) {
       unit = planned;
-      if (options_.compression.method == Compression::Method::gzip)
-        encoding_ = io::device_encoding(options_.compression, unit, delivery_.dtype);
+      encoding_ = io::device_encoding(storage_.device_format(), unit, delivery_.dtype);
     }
     array_ = std::make_unique<ArrayWriter>(array_folder_, delivery_, unit, storage_);
   }
@@ -95,9 +97,7 @@ class ZarrSink final : public Sink, public DeviceEncoder {
     if (encoding_) encoding_->encode(stream, chunk, work, encoded);
   }
 
-  void store(std::span<const EncodedChunk> chunks) override {
-    array_->chunks().write_encoded(chunks);
-  }
+  void store(std::span<const EncodedChunk> chunks) override { array_->write_from_device(chunks); }
 
   [[nodiscard]] bool grows() const override { return !destination_.is_image() && !options_.shards; }
   void grow(std::int64_t length) override { frames_ = length; }

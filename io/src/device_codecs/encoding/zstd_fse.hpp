@@ -1,0 +1,136 @@
+#pragma once
+
+#include <algorithm>
+
+#include "bit_writer.hpp"
+#include "device_codecs/common/zstd_format.hpp"
+
+namespace headrace::device_codecs::zstd {
+
+/// The few bytes that describe a code, which one thread writes in shared memory.
+struct Description {
+  /// The value has at most 25 bits.
+  HEADRACE_HD void put(const Field& field) {
+    Word pending = low_bits(bytes[bits / 8], bits % 8) | field.value << bits % 8;
+    const int end = bits + field.bits;
+    for (int byte = bits / 8; 8 * byte < end; ++byte, pending >>= 8)
+      bytes[byte] = static_cast<Byte>(pending);
+    bits = end;
+  }
+
+  HEADRACE_HD void end_byte() { bits = 8 * size(); }
+  [[nodiscard]] HEADRACE_HD int size() const { return (bits + 7) / 8; }
+
+  int bits;
+  Byte bytes[256];
+};
+
+/// A table of finite-state entropy coding, in a team's shared memory. Symbols are encoded from the
+/// last to the first, and each takes the state from one that lies in [states, 2 * states) to
+/// another.
+class FseEncoder {
+ public:
+  static constexpr int max_log = 8;
+
+  /// A single symbol gets a table of one state, and takes no bits.
+  /// @param counts have at least one that is not 0, and no more such than the table has states.
+  template <class Threads>
+  HEADRACE_HD void build(Threads& team, const Word* counts, int symbols, int log) {
+    team.for_each(1, [&](int /*thread*/) { share_out(counts, symbols, log); });
+    team.for_each(symbols, [&](int symbol) {
+      const auto [first, count] = shares_[symbol];
+      for (int i = first; i < first + count; ++i)
+        symbols_[i * spreading_step(states()) & (states() - 1)] = symbol;
+    });
+    team.for_each(symbols, [&](int symbol) {
+      const auto [first, count] = shares_[symbol];
+      for (int place = 0, next = first; next < first + count; ++place) {
+        if (symbols_[place] == symbol) places_[next++] = place;
+      }
+    });
+  }
+
+  [[nodiscard]] HEADRACE_HD Mode mode() const { return log_ == 0 ? one_symbol : described; }
+
+  HEADRACE_HD void describe(Description& out) const {
+    if (mode() == one_symbol) return out.put({symbols_[0], 8});
+    out.put({static_cast<Word>(log_ - 5), 4});
+    for (int symbol = 0, left = states(); left > 0;) {
+      const int count = shares_[symbol++].count;
+      out.put(field_of_count(count, left));
+      left -= count;
+      for (Word zeros = count == 0 ? 3 : 0; zeros == 3; out.put({zeros, 2})) {
+        for (zeros = 0; zeros < 3 && shares_[symbol].count == 0; ++zeros) ++symbol;
+      }
+    }
+    out.end_byte();
+  }
+
+  [[nodiscard]] HEADRACE_HD int most_bits_of(int symbol) const {
+    return log_ - highest_bit(shares_[symbol].count);
+  }
+
+  /// The state for the last symbol. A decoder needs bits to leave it, and so finds the stream's
+  /// end.
+  [[nodiscard]] HEADRACE_HD int start(int symbol) const {
+    return states() + places_[shares_[symbol].first];
+  }
+
+  HEADRACE_HD Field encode(int& state, int symbol) const {
+    const auto [first, count] = shares_[symbol];
+    const int most = most_bits_of(symbol);
+    const int bits = state < count << most ? most - 1 : most;
+    const Field field{low_bits(state, bits), bits};
+    state = states() + places_[first + (state >> bits) - count];
+    return field;
+  }
+
+  [[nodiscard]] HEADRACE_HD Field finish(int state) const { return {low_bits(state, log_), log_}; }
+
+ private:
+  /// A symbol's states, which are a range of `places_`.
+  struct Share {
+    std::int16_t first;
+    std::int16_t count;
+  };
+
+  [[nodiscard]] HEADRACE_HD int states() const { return 1 << log_; }
+
+  /// Each symbol gets one state and its share of the others. The commonest takes what is left.
+  HEADRACE_HD void share_out(const Word* counts, int symbols, int log) {
+    int used = 0;
+    Word total = 0;
+    int commonest = 0;
+    for (int symbol = 0; symbol < symbols; ++symbol) {
+      used += counts[symbol] > 0 ? 1 : 0;
+      total += counts[symbol];
+      if (counts[symbol] > counts[commonest]) commonest = symbol;
+    }
+    log_ = used == 1 ? 0 : log;
+    const auto share_of = [&](Word count) {
+      return count == 0 ? 0 : 1 + static_cast<int>(count * (states() - used) / total);
+    };
+    int left = states();
+    for (int symbol = 0; symbol < symbols; ++symbol)
+      left -= shares_[symbol].count = share_of(counts[symbol]);
+    shares_[commonest].count += left;
+    for (int symbol = 0, first = 0; symbol < symbols; first += shares_[symbol++].count)
+      shares_[symbol].first = first;
+  }
+
+  /// The values up to `left` do not fill a power of two, so the smallest take one bit less.
+  HEADRACE_HD static Field field_of_count(int count, int left) {
+    const int bits = highest_bit(left + 1) + 1;
+    const Word short_values = (1U << bits) - 1 - (left + 1);
+    const Word value = count + 1;
+    if (value < short_values) return {value, bits - 1};
+    return {value >> (bits - 1) != 0 ? value + short_values : value, bits};
+  }
+
+  int log_;
+  Share shares_[max_symbols];
+  Byte symbols_[1 << max_log];  ///< The symbol of each place in the table.
+  Byte places_[1 << max_log];
+};
+
+}  // namespace headrace::device_codecs::zstd
