@@ -107,6 +107,21 @@ def test_a_gpu_decodes_it_too(on_a_card, seed):
     assert_same(on_a_card.array("copy", f"in.zarr{slices}", "--decode", "gpu"), expected[index])
 
 
+@pytest.mark.parametrize("shards", [None, (16, 64, 64)])
+def test_room_for_decoding_follows_the_lengths_and_longer_chunks_still_arrive(on_a_card, shards):
+    noise = np.random.default_rng(0).integers(0, 1 << 16, (512, 64, 64), "u2")
+    mixed = np.ones_like(noise)
+    mixed[-8:] = noise[-8:]
+    needs = []
+    for name, data in [("noise.zarr", noise), ("mixed.zarr", mixed)]:
+        codec = zarr.codecs.BloscCodec(cname="lz4")
+        zarr.create_array(name, data=data, chunks=(1, 64, 64), shards=shards, compressors=codec)
+        job = ["copy", name, "--decode", "gpu", "--chunk-shape", "8,64,64"]
+        needs.append(on_a_card.json(*job, "--plan")["passes"][0]["device_bytes"])
+        assert_same(on_a_card.array(*job), data)
+    assert needs[1] < needs[0]
+
+
 @pytest.mark.parametrize("seed", range(CASES // 2))
 def test_what_tensorstore_writes_is_read(headrace, seed):
     dice = np.random.default_rng(seed)
@@ -173,6 +188,21 @@ def test_a_gpu_encodes_gzip_and_decodes_it(on_a_card, save, version):
     report = on_a_card.json("copy", "out.zarr", "--decode", "gpu", "-o", "back.npy")
     assert report["busy_seconds"]["decode"] > 0
     assert_same(np.load("back.npy"), data)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "c8"])
+@pytest.mark.parametrize("options", [[], ["--shards", "2"], ["--resume"]])
+def test_a_gpu_encodes_zstd_and_decodes_it(on_a_card, save, dtype, options):
+    dice = np.random.default_rng(1)
+    runs = np.repeat(dice.integers(0, 200, 40_000), dice.integers(1, 30, 40_000))
+    data = np.concatenate([dice.poisson(40, 90_000), runs[:270_000]]).reshape(8, 150, 300)
+    data = data.astype(dtype)
+    job = ["copy", save(data), "-o", "out.zarr", "--compress", "zstd", "--chunks", "3,150,203"]
+    assert on_a_card.json(*job, "--plan")["passes"][0]["encodes_on_device"]
+    on_a_card(*job, *options)
+    assert_same(zarr.open_array("out.zarr")[...], data)
+    assert_same(in_tensorstore("out.zarr", 3).result().read().result(), data)
+    assert_same(on_a_card.array("copy", "out.zarr", "--decode", "gpu"), data)
 
 
 def test_many_storage_chunks_go_into_shards(headrace, save):
