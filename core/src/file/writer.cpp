@@ -5,12 +5,19 @@
 #include <unistd.h>
 
 #include <headrace/detail/file/writer.hpp>
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/toolkit/runs.hpp>
 
 #include "host/long_copy.hpp"
 #include "mapped_copy.hpp"
 
 namespace headrace::detail {
+namespace {
+
+/// Below this, mapping and unmapping a huge page costs more than waiting for the file's lock.
+constexpr std::int64_t shortest_mapped_run = 32 * KiB;
+
+}  // namespace
 
 Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes, Threads threads)
     : file_(file), offset_(offset) {
@@ -26,19 +33,29 @@ Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes, 
   // Making the pages bounds such a write, under the file's own locks. Fewer threads, a mix with
   // `pwrite` and turning readahead off do not help, but several files do.
   if (threads == Threads::many) mapping_ = file.map(offset + bytes, PROT_READ | PROT_WRITE);
-  if (mapping_) madvise(mapping_.get(), offset + bytes, MADV_HUGEPAGE);
+  if (!mapping_) return;
+  madvise(mapping_.get(), offset + bytes, MADV_HUGEPAGE);
+  // A short run dirties all of its huge page. Once a tenth of the memory is dirty, Linux would
+  // write that page to the disk again for each run in it.
+  const bool stays_in_memory = bytes <= available_host_memory() / 10;
+  least_mapped_run_ = stays_in_memory ? shortest_mapped_run : long_copy_bytes;
 }
 
 void Writer::write(std::int64_t position, std::span<const std::byte> bytes) const {
+  write(position, bytes, long_copy_bytes);
+}
+
+void Writer::write(std::int64_t position, std::span<const std::byte> bytes,
+                   std::int64_t least_mapped_bytes) const {
   const std::int64_t offset = offset_ + position;
-  const bool mapped = mapping_ && std::ssize(bytes) >= long_copy_bytes;
+  const bool mapped = mapping_ && std::ssize(bytes) >= least_mapped_bytes;
   if (mapped && write_mapped(mapping_.get() + offset, bytes.data(), std::ssize(bytes))) return;
   file_.write(offset, bytes);
 }
 
 void Writer::write(const ConstBlock& piece, const Box& stored) const {
   for_each_stored_run(piece, stored, [&](std::int64_t position, std::span<const std::byte> bytes) {
-    write(position, bytes);
+    write(position, bytes, least_mapped_run_);
   });
 }
 

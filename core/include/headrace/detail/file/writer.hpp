@@ -28,9 +28,13 @@ class Writer {
   void write(std::int64_t position, std::span<const std::byte> bytes) const;
 
  private:
+  void write(std::int64_t position, std::span<const std::byte> bytes,
+             std::int64_t least_mapped_bytes) const;
+
   const Descriptor& file_;
   std::int64_t offset_;
   Mapping mapping_;  ///< It is null for few threads, or if no space can be reserved.
+  std::int64_t least_mapped_run_ = 0;
 };
 
 }  // namespace headrace::detail
