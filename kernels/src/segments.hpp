@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include <headrace/toolkit/columns.hpp>
+
 #include "bits.hpp"
 #include "radix_sort.hpp"
 #include "tasks.hpp"
@@ -42,34 +44,76 @@ struct Lane {
   std::int64_t inner;
 };
 
+/// Up to `Width` neighbouring lanes, which one task adds up side by side so that it follows the
+/// keys only once. A GPU's task has one lane.
+template <int Width>
+struct Strip {
+  template <class Key>
+  static std::int64_t tasks(const Segments<Key>& segments, std::int64_t parts) {
+    return segments.outer * parts * ceil_div(segments.inner, Width);
+  }
+
+  /// Each strip has a task for each of its parts. Neighbouring tasks take neighbouring strips.
+  template <class Key>
+  HEADRACE_HD Strip(const Segments<Key>& segments, std::int64_t parts, std::int64_t task) {
+    const std::int64_t strips = ceil_div(segments.inner, Width);
+    const std::int64_t line = task / strips;
+    first = {line / parts, (task - line * strips) * Width};
+    part = line - first.outer * parts;
+    const std::int64_t left = segments.inner - first.inner;
+    count = Width > 1 && left < Width ? static_cast<int>(left) : Width;
+  }
+
+  /// Calls `body(i, lane)` for each.
+  template <class Body>
+  HEADRACE_HD void for_each(const Body& body) const {
+    for (int i = 0; i < count; ++i) body(i, Lane{first.outer, first.inner + i});
+  }
+
+  Lane first;
+  int count;
+  std::int64_t part;  ///< The number of the task's block, or of its tile.
+};
+
 template <class Key, class Adder>
 struct SegmentTree {
   using Total = Adder::Total;
   static constexpr int most_levels = 7;
 
-  /// Level 0 is the elements themselves.
-  [[nodiscard]] HEADRACE_HD Total block(int level, Lane lane, std::int64_t number) const {
-    if (level == 0) return adder.of(lane, segments.position_at(number));
+  [[nodiscard]] HEADRACE_HD Total& block(int level, Lane lane, std::int64_t number) const {
     const std::int64_t blocks = segments.count >> level * segment_tile_bits;
     return levels[level][(lane.outer * blocks + number) * segments.inner + lane.inner];
   }
 
+  /// Level 0 is the elements themselves.
+  template <int Width>
+  HEADRACE_HD void add_block(Total (&totals)[Width], const Strip<Width>& strip, int level,
+                             std::int64_t number) const {
+    if (level > 0) {
+      return strip.for_each(
+          [&](int i, Lane lane) { totals[i] = adder.add(totals[i], block(level, lane, number)); });
+    }
+    const std::int64_t position = segments.position_at(number);
+    strip.for_each(
+        [&](int i, Lane lane) { totals[i] = adder.add(totals[i], adder.of(lane, position)); });
+  }
+
   /// Adds up the segment that begins at a place, from the largest blocks that lie within it.
-  [[nodiscard]] HEADRACE_HD Total total_from(std::int64_t i, Lane lane) const {
+  template <int Width>
+  HEADRACE_HD void add_segment(Total (&totals)[Width], const Strip<Width>& strip,
+                               std::int64_t i) const {
     const Key key = segments.key_at(i);
     const auto is_within = [&](std::int64_t last) {
       return last < segments.count && segments.key_at(last) == key;
     };
-    Total total = adder.identity();
     while (is_within(i)) {
       int level = 0;
       for (std::int64_t size = segment_tile; (i & (size - 1)) == 0 && is_within(i + size - 1);
            size *= segment_tile)
         ++level;
-      total = adder.add(total, block(level, lane, i >> level * segment_tile_bits));
+      add_block(totals, strip, level, i >> level * segment_tile_bits);
       i += std::int64_t{1} << level * segment_tile_bits;
     }
-    return total;
   }
 
   Segments<Key> segments;
@@ -77,36 +121,33 @@ struct SegmentTree {
   Total* levels[most_levels] = {};
 };
 
-template <class Key, class Adder>
+template <int Width, class Tree>
 struct AddBlock {
-  HEADRACE_HD void operator()(std::int64_t thread) const {
-    const Segments<Key>& segments = tree.segments;
+  HEADRACE_HD void operator()(std::int64_t task) const {
     const int bits = level * segment_tile_bits;
-    const std::int64_t blocks = segments.count >> bits;
-    const std::int64_t line = thread / segments.inner;
-    const Lane lane{line / blocks, thread - line * segments.inner};
-    const std::int64_t number = line - lane.outer * blocks;
-    const Key key = segments.key_at(number << bits);
-    if (key == segments.left_out || key != segments.key_at(((number + 1) << bits) - 1)) return;
-    auto total = tree.adder.identity();
+    const Strip<Width> strip(tree.segments, tree.segments.count >> bits, task);
+    const auto key = tree.segments.key_at(strip.part << bits);
+    if (key == tree.segments.left_out ||
+        key != tree.segments.key_at(((strip.part + 1) << bits) - 1))
+      return;
+    typename Tree::Total totals[Width];
+    strip.for_each([&](int i, Lane /*lane*/) { totals[i] = tree.adder.identity(); });
     HEADRACE_UNROLL_BY(4)
     for (int i = 0; i < segment_tile; ++i)
-      total = tree.adder.add(total, tree.block(level - 1, lane, number * segment_tile + i));
-    tree.levels[level][thread] = total;
+      tree.add_block(totals, strip, level - 1, strip.part * segment_tile + i);
+    strip.for_each([&](int i, Lane lane) { tree.block(level, lane, strip.part) = totals[i]; });
   }
 
-  SegmentTree<Key, Adder> tree;
+  Tree tree;
   int level;
 };
 
-template <class Key, class Adder>
+template <int Width, class Tree>
 struct FinishSegments {
-  HEADRACE_HD void operator()(std::int64_t thread) const {
-    const Segments<Key>& segments = tree.segments;
-    const std::int64_t line = thread / segments.inner;
-    const Lane lane{line / segments.tiles(), thread - line * segments.inner};
-    const std::int64_t tile = line - lane.outer * segments.tiles();
-    const std::int64_t first = tile * segment_tile;
+  HEADRACE_HD void operator()(std::int64_t task) const {
+    const auto& segments = tree.segments;
+    const Strip<Width> strip(segments, segments.tiles(), task);
+    const std::int64_t first = strip.part * segment_tile;
     const std::int64_t end =
         first + segment_tile < segments.count ? first + segment_tile : segments.count;
     if (first > 0 && segments.key_at(first - 1) == segments.key_at(end - 1)) return;
@@ -114,14 +155,31 @@ struct FinishSegments {
     std::uint32_t starts = 0;
     for (std::int64_t i = first; i < end; ++i)
       starts |= (segments.begins_at(i) ? 1U : 0U) << (i - first);
-    for (int earlier = 0; starts != 0; starts &= starts - 1) {
-      const std::int64_t i = first + lowest_one(starts);
-      tree.adder.finish(lane, segments.key_at(i), tile, earlier++, tree.total_from(i, lane));
+    for (int earlier = 0; starts != 0; starts &= starts - 1, ++earlier) {
+      const std::int64_t start = first + lowest_one(starts);
+      typename Tree::Total totals[Width];
+      strip.for_each([&](int i, Lane /*lane*/) { totals[i] = tree.adder.identity(); });
+      tree.add_segment(totals, strip, start);
+      strip.for_each([&](int i, Lane lane) {
+        tree.adder.finish(lane, segments.key_at(start), strip.part, earlier, totals[i]);
+      });
     }
   }
 
-  SegmentTree<Key, Adder> tree;
+  Tree tree;
 };
+
+/// Has `Body<Width, Tree>{tree, more...}` take each part of each lane.
+template <template <int, class> class Body, class Tree, class... More>
+void for_each_strip(Chunk& chunk, const Tree& tree, std::int64_t parts, More... more) {
+  constexpr int width = 64;
+  if (chunk.on_gpu() || tree.segments.inner < toolkit::short_row) {
+    return for_each_task(chunk, Strip<1>::tasks(tree.segments, parts), segment_tile,
+                         Body<1, Tree>{tree, more...});
+  }
+  for_each_task_on_cpu(chunk, Strip<width>::tasks(tree.segments, parts),
+                       std::int64_t{width} * segment_tile, Body<width, Tree>{tree, more...});
+}
 
 /// The scratch that `add_segments` takes, and gives back.
 inline std::int64_t segments_scratch(std::int64_t count, std::int64_t lanes,
@@ -141,9 +199,9 @@ void add_segments(Chunk& chunk, const Segments<Key>& segments, const Adder& adde
   int level = 0;
   for (std::int64_t blocks = segments.count; (blocks /= segment_tile) > 0;) {
     tree.levels[++level] = chunk.scratch<typename Adder::Total>(blocks * lanes);
-    for_each_task(chunk, blocks * lanes, segment_tile, AddBlock<Key, Adder>{tree, level});
+    for_each_strip<AddBlock>(chunk, tree, blocks, level);
   }
-  for_each_task(chunk, segments.tiles() * lanes, segment_tile, FinishSegments<Key, Adder>{tree});
+  for_each_strip<FinishSegments>(chunk, tree, segments.tiles());
   for (; level > 0; --level) chunk.release(tree.levels[level]);
 }
 

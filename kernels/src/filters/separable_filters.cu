@@ -5,6 +5,7 @@
 #include <headrace/filters.hpp>
 #include <headrace/metadata.hpp>
 #include <headrace/toolkit/lines.hpp>
+#include <headrace/toolkit/processors.hpp>
 
 #include "constant.hpp"
 #include "median_filter.hpp"
@@ -32,6 +33,13 @@ struct Mean {
   Real* out;
   double taps;
 };
+
+/// `walk_windows` prefers this overload. Converting each tap bounds it, and AVX2 does twice as
+/// many.
+HEADRACE_FOR_EACH_PROCESSOR void walk_on_cpu(const Lines& lines, const Mean<float>& mean,
+                                             std::int64_t window, std::int64_t end) {
+  toolkit::walk_on_cpu(lines, mean, window, end);
+}
 
 template <class Real>
 void average(Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block& out) {

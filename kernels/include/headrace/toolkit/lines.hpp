@@ -67,11 +67,22 @@ template <class Walk, class Step>
 void walk_abreast(const Walk walk, std::int64_t window, Step gap, std::int64_t count,
                   std::int64_t element, Step step, std::int64_t taps, std::int64_t inner) {
   constexpr std::int64_t width = 512;
+  constexpr int taps_at_once = 4;
   decltype(walk.start(0)) totals[width];
   for (; count > 0; count -= width, window += width * gap, element += width * step) {
     const std::int64_t lanes = std::min(count, width);
     for (std::int64_t i = 0; i < lanes; ++i) totals[i] = walk.start(window + i * gap);
-    for (std::int64_t tap = 0; tap < taps; ++tap) {
+    std::int64_t tap = 0;
+    // Each total is loaded and stored once for several taps.
+    for (; tap + taps_at_once <= taps; tap += taps_at_once) {
+      for (std::int64_t i = 0; i < lanes; ++i) {
+        auto total = totals[i];
+        for (int next = 0; next < taps_at_once; ++next)
+          total = walk.add(total, element + (tap + next) * inner + i * step);
+        totals[i] = total;
+      }
+    }
+    for (; tap < taps; ++tap) {
       for (std::int64_t i = 0; i < lanes; ++i)
         totals[i] = walk.add(totals[i], element + tap * inner + i * step);
     }
