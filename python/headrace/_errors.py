@@ -8,6 +8,13 @@ _SPELLINGS = {
     "--no-decode": "decode=False",
     "--device-memory": "device_memory",
     "--host-memory": "host_memory",
+    "--devices cpu": 'devices="cpu"',
+    "--scratch": "scratch",
+    "--chunks": "chunks",
+    "--compress": "compress",
+    "--shards": "shards",
+    "--levels": "levels",
+    "--zarr-format": "zarr_format",
     "Resume::signature": "resume, as a text,",
 }
 """The engine's advice names the command's options."""

@@ -112,6 +112,8 @@ def test_errors_are_pythons_own(scan):
         hr.open("absent.h5")
     with pytest.raises(OSError, match="exists"):
         hr.open("scan.h5").write("scan.h5")
+    with pytest.raises(ValueError, match="chunks, compress and shards are for"):
+        hr.open("scan.h5").write("scan.tif", compress="gzip")
     with pytest.raises(IndexError):
         hr.open("scan.h5")[100]
     with pytest.raises(ValueError, match="not one value"):
