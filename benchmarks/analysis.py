@@ -94,11 +94,7 @@ class Analysis:
             middle = np.array(shape) // 2
             offset = middle - matrix @ middle + 0.3
             numbers = [f"--matrix={matrix.tolist()}", f"--offset={offset.tolist()}"]
-            compare(
-                self._to_file(command, f"affine, {name}", "affine", *numbers),
-                floor,
-                self.targets.on_gpu(0.7),
-            )
+            self._in_both_budgets(command, floor, f"affine, {name}", "affine", *numbers)
             expected = ndimage.affine_transform(
                 values, matrix, offset + matrix @ middle, (9, 9, 9), order=1
             )
@@ -153,14 +149,20 @@ class Analysis:
         assert peak <= command.bytes // 4
         return row
 
+    def _in_both_budgets(
+        self, command: Command, pace: Row, name: str, step: str, *options: object
+    ) -> None:
+        """The target is for the default budget. A small one cuts the files into shorter runs."""
+        job = [step, self.source, *options, "-o", self.destination]
+        compare(command.time(job, name=name, budget=False), pace, self.targets.on_gpu(0.7))
+        compare(self._to_file(command, "the same in a quarter", step, *options), pace, None)
+
     def _reduced(
         self, command: Command, stats: Row, name: str, other: Any, option: str, *more: str
     ) -> Any:
         np.save(path := self.command.folder / "other.npy", other)
-        ours = self._to_file(
-            command, f"the mean of {name}", "reduce", "--op=mean", option, path, *more
-        )
-        compare(ours, stats, self.targets.on_gpu(0.7))
+        words = ("--op=mean", option, path, *more)
+        self._in_both_budgets(command, stats, f"the mean of {name}", "reduce", *words)
         return self._read(())
 
     def _read(self, where: Any, path: Path | None = None) -> Any:

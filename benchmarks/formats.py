@@ -1,5 +1,6 @@
 """The benchmarks of Zarr and of series, each beside the same values in one HDF5 file."""
 
+import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -26,26 +27,32 @@ class Formats:
 
     def zarr(self) -> None:
         """stats and copy of Zarr, with a file for each storage chunk and in shards"""
-        plain = self._generate("plain.h5", 2 * self.planes, 2048, 2048)
+        shape = (2 * self.planes + 7, 2039, 2047)
+        self.command = replace(self.command, bytes=2 * math.prod(shape))
+        plain = self._generate("plain.h5", *shape)
         check = Checks(self.reader, plain).printed_stats
         for compression in ("none", "gzip", "zstd"):
             storage = ["--compress", compression, "--chunks", TILES]
             written = self._copy(plain, "out.h5", storage, f"copy to HDF5, {compression}")
             # The next timing removes all outputs.
             hdf5 = (self.command.folder / "out.h5").rename(self.command.folder / "kept.h5")
-            read = self.command.time(["stats", hdf5], check=check, name="stats of that")
+            read = self.command.time(
+                ["stats", hdf5], check=check, name="stats of that", budget=False
+            )
             hdf5.unlink()
-            chunks = 32 * self.planes
+            chunks = 16 * shape[0]
             for kind, shards in {"files": chunks, "shards": max(chunks // 32, 1)}.items():
                 name = f"copy to Zarr's {kind}, {compression}"
                 ours = self._copy(plain, "out.zarr", [*storage, "--shards", str(shards)], name)
                 compare(ours, written, self.targets.on_gpu(0.9))
                 store = (self.command.folder / "out.zarr").rename(plain.with_name("kept.zarr"))
-                ours = self.command.time(["stats", store], check=check, name="stats of that")
+                ours = self.command.time(
+                    ["stats", store], check=check, name="stats of that", budget=False
+                )
                 if (compression, kind) == ("zstd", "files"):
                     self._store_frames(store, hdf5, plain)
                     name = "stats of the same frames in HDF5"
-                    read = self.command.time(["stats", hdf5], check=check, name=name)
+                    read = self.command.time(["stats", hdf5], check=check, name=name, budget=False)
                     hdf5.unlink()
                 compare(ours, read, self.targets.on_gpu(0.9))
                 compare(ours, self._time_tensorstore(store), self.targets.on_gpu(5))
@@ -72,7 +79,10 @@ class Formats:
     def _generate(self, name: str, *shape: int) -> Path:
         path = self.command.folder / name
         extents = ",".join(map(str, shape))
-        self.command.run("generate", "--shape", extents, "--pattern", "counts", "-o", path)
+        # Linux would otherwise write it back while the next job is timed.
+        self.command.run(
+            "generate", "--shape", extents, "--pattern", "counts", "-o", path, "--sync"
+        )
         return path
 
     def _copy(self, source: Path, name: str, storage: list[str], title: str) -> Row:
@@ -81,6 +91,7 @@ class Formats:
             ["copy", source, "-o", destination, *storage],
             before=lambda: shutil.rmtree(destination, ignore_errors=True),
             name=title,
+            budget=False,
         )
 
     @staticmethod
