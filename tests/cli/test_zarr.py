@@ -107,21 +107,6 @@ def test_a_gpu_decodes_it_too(on_a_card, seed):
     assert_same(on_a_card.array("copy", f"in.zarr{slices}", "--decode", "gpu"), expected[index])
 
 
-@pytest.mark.parametrize("shards", [None, (16, 64, 64)])
-def test_room_for_decoding_follows_the_lengths_and_longer_chunks_still_arrive(on_a_card, shards):
-    noise = np.random.default_rng(0).integers(0, 1 << 16, (512, 64, 64), "u2")
-    mixed = np.ones_like(noise)
-    mixed[-8:] = noise[-8:]
-    needs = []
-    for name, data in [("noise.zarr", noise), ("mixed.zarr", mixed)]:
-        codec = zarr.codecs.BloscCodec(cname="lz4")
-        zarr.create_array(name, data=data, chunks=(1, 64, 64), shards=shards, compressors=codec)
-        job = ["copy", name, "--decode", "gpu", "--chunk-shape", "8,64,64"]
-        needs.append(on_a_card.json(*job, "--plan")["passes"][0]["device_bytes"])
-        assert_same(on_a_card.array(*job), data)
-    assert needs[1] < needs[0]
-
-
 @pytest.mark.parametrize("seed", range(CASES // 2))
 def test_what_tensorstore_writes_is_read(headrace, seed):
     dice = np.random.default_rng(seed)

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <random>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -26,8 +25,6 @@ using Time = std::chrono::system_clock::time_point;
 
 /// A storage chunk of strings has no size that is known before it is decoded.
 constexpr std::int64_t max_text_chunk_bytes = 16 * MiB;
-
-constexpr std::int64_t sampled_chunks = 16;
 
 /// Returns no file if there is none of that name, which stands for the fill value.
 detail::Descriptor open_if_present(const fs::path& path) {
@@ -61,11 +58,12 @@ class ChunkReader final : public io::AddressedReader {
         array_(array),
         opened_(opened) {}
 
+  /// Each storage chunk gets room for its worst case. A sample of their lengths would allow larger
+  /// chunks in a small budget, but leave a dense part of a sparse array to the host's decoders.
   [[nodiscard]] Layout layout() const override {
-    const Shape chunks = toolkit::Grid(Box::whole(array_.shape), format().storage_chunk).counts();
-    std::call_once(sampling_, [&] { likely_longest_ = estimate_longest(chunks); });
-    Layout layout = layout_of(format(), likely_longest_);
+    Layout layout = layout_of(format());
     if (const std::optional<Sharding>& sharding = array_.sharding) {
+      const Shape chunks = toolkit::Grid(Box::whole(array_.shape), format().storage_chunk).counts();
       layout.host_bytes =
           sharding->index_bytes() *
           std::min(toolkit::Grid(Box::whole(chunks), sharding->counts).size(), io::max_idle_files);
@@ -90,29 +88,6 @@ class ChunkReader final : public io::AddressedReader {
   }
 
  private:
-  /// Listing the lengths of all storage chunks would open every file, so a sample stands for them.
-  /// Those that then find no room on a device are decoded on the host.
-  [[nodiscard]] std::optional<std::int64_t> estimate_longest(const Shape& chunks) const try {
-    if (format().filters.empty() || chunks.product() < 16 * sampled_chunks) return std::nullopt;
-    const io::FilePermit permit;
-    // The seed is fixed, so that a job always gets the same plan.
-    std::minstd_rand random;
-    std::int64_t longest = 0;
-    for (int sample = 0; sample < sampled_chunks; ++sample) {
-      Index position = chunks;
-      for (int axis = 0; axis < chunks.rank(); ++axis)
-        position[axis] = static_cast<std::int64_t>(random()) % chunks[axis];
-      if (const std::optional<Located> chunk = locate(position))
-        longest = std::max(longest, chunk->bytes);
-    }
-    const std::int64_t plain = format().plain_bytes();
-    return longest == 0 || longest > plain ? plain
-                                           : std::min(longest + longest / 8 + plain / 32, plain);
-  } catch (const IoError&) {
-    // Reading reports the fault, if the job needs that storage chunk.
-    return std::nullopt;
-  }
-
   [[nodiscard]] std::optional<Located> locate_file(const std::string& key) const {
     detail::Descriptor file = open_if_present(folder_ / key);
     if (!file) return std::nullopt;
@@ -172,8 +147,6 @@ class ChunkReader final : public io::AddressedReader {
   fs::path folder_;
   ArrayFormat array_;
   Time opened_;
-  mutable std::once_flag sampling_;
-  mutable std::optional<std::int64_t> likely_longest_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, CachedShard> shards_;
 };
