@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -17,6 +18,9 @@ namespace {
 /// Below this, mapping and unmapping a huge page costs more than waiting for the file's lock.
 constexpr std::int64_t shortest_mapped_run = 32 * KiB;
 
+/// It counts the ranges of all writers that map theirs, since an output may have many shards.
+std::atomic<std::int64_t> bytes_in_mappings = 0;
+
 }  // namespace
 
 Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes, Threads threads)
@@ -35,10 +39,9 @@ Writer::Writer(const Descriptor& file, std::int64_t offset, std::int64_t bytes, 
   if (threads == Threads::many) mapping_ = file.map(offset + bytes, PROT_READ | PROT_WRITE);
   if (!mapping_) return;
   madvise(mapping_.get(), offset + bytes, MADV_HUGEPAGE);
-  // A short run dirties all of its huge page. Once a tenth of the memory is dirty, Linux would
-  // write that page to the disk again for each run in it.
-  const bool stays_in_memory = bytes <= available_host_memory() / 10;
-  least_mapped_run_ = stays_in_memory ? shortest_mapped_run : long_copy_bytes;
+  most_dirty_bytes_ = available_host_memory() / 10;
+  bytes_in_mappings += bytes;
+  counted_ = {nullptr, [bytes](std::nullptr_t) { bytes_in_mappings -= bytes; }};
 }
 
 void Writer::write(std::int64_t position, std::span<const std::byte> bytes) const {
@@ -54,8 +57,12 @@ void Writer::write(std::int64_t position, std::span<const std::byte> bytes,
 }
 
 void Writer::write(const ConstBlock& piece, const Box& stored) const {
+  // A short run dirties all of its huge page. Once a tenth of the memory is dirty, Linux would
+  // write that page to the disk again for each run in it.
+  const std::int64_t least =
+      bytes_in_mappings <= most_dirty_bytes_ ? shortest_mapped_run : long_copy_bytes;
   for_each_stored_run(piece, stored, [&](std::int64_t position, std::span<const std::byte> bytes) {
-    write(position, bytes, least_mapped_run_);
+    write(position, bytes, least);
   });
 }
 
