@@ -169,7 +169,7 @@ struct FinishSegments {
   Tree tree;
 };
 
-/// Has `Body<Width, Tree>{tree, more...}` take each part of each lane.
+/// Calls a `Body<Width, Tree>{tree, more...}` for each part of each strip.
 template <template <int, class> class Body, class Tree, class... More>
 void for_each_strip(Chunk& chunk, const Tree& tree, std::int64_t parts, More... more) {
   constexpr int width = 64;

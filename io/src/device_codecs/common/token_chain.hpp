@@ -10,7 +10,7 @@ namespace headrace::device_codecs {
 /// Each thread has a stretch of the window. It works out, for every position there, where a chain
 /// of tokens from that position would leave the stretch. A chain then needs a single step for each
 /// stretch. A few threads each follow it through a span of stretches from a guessed start, and
-/// again until neighbours agree, which is soon since chains that meet once stay together.
+/// again until neighbours agree. That ends early where a wrong chain soon meets the true one.
 template <class Threads>
 struct TokenChain {
   static constexpr int stretch = 16;

@@ -327,7 +327,7 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
     const bool is_bare = format == Format::bare_zstd;
     if (!is_bare) shuffle = {Shuffle::Planes::bytes, elements, elements};
     segment_bytes = segment_bytes_for(is_bare ? plain_bytes : elements, plain_bytes);
-    // A block of zstd's grows by less.
+    // This is room enough for zstd too, whose block grows only by its header.
     segment_room = static_cast<int>(aligned(segment_bytes + deflate::Deflater::most_growth));
     compressed_bytes = plain_bytes;
   } else {

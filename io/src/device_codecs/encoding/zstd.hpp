@@ -20,7 +20,8 @@ HEADRACE_HD inline void store_frame_header(Byte* out, int content_bytes) {
 
 /// One team's encoder of a segment of a storage chunk. The segment becomes one block, which uses no
 /// code and repeats no offset of an earlier one, so that blocks which are encoded apart join into
-/// one frame. It takes the matches that deflate would, and joins those that only deflate must cut.
+/// one frame. It takes the matches that deflate would, and joins those that were cut at deflate's
+/// 258 bytes.
 class BlockEncoder {
  public:
   using Threads = Team<256>;
@@ -48,7 +49,8 @@ class BlockEncoder {
   /// @param room has a token for each byte. @param out is aligned.
   /// @return the bytes that it has written.
   HEADRACE_HD int run(const Finder::Segment& segment, bool is_last, Token* room, Byte* out) {
-    // A sequence stands for three bytes at least, so the two lists cannot meet.
+    // Literals fill the room from its front, and sequences from its end. They cannot meet, since a
+    // sequence stands for three bytes at least.
     static_assert(sizeof(Sequence) <= min_match * sizeof(Token));
     literals_ = reinterpret_cast<Byte*>(room);
     sequences_ = {reinterpret_cast<Sequence*>(room + segment.bytes), 0, 0};
@@ -103,6 +105,7 @@ class BlockEncoder {
           on_literal(tally, token.value);
           tally.word += Tally::literal;
         } else if (!token.is_distance()) {
+          // A match that directly follows one of the same distance only makes that longer.
           if ((i > 0 ? tokens[i - 1] : earlier).value != tokens[i + 1].value) {
             on_sequence(tally, tokens[i + 1].number());
             tally.word += Tally::sequence;

@@ -70,8 +70,8 @@ class FseEncoder {
     return log_ - highest_bit(shares_[symbol].count);
   }
 
-  /// The state for the last symbol. A decoder needs bits to leave it, and so finds the stream's
-  /// end.
+  /// Returns a state for the last symbol which a decoder needs bits to leave. That is how it finds
+  /// the end of a Huffman code's weights, whose number it is not told.
   [[nodiscard]] HEADRACE_HD int start(int symbol) const {
     return states() + places_[shares_[symbol].first];
   }

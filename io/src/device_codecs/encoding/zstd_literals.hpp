@@ -20,7 +20,8 @@ class LiteralEncoder {
     int most_bytes;
   };
 
-  /// What `write` could not know when it began.
+  /// The section's header and its table of streams, which are filled in once the streams are
+  /// written.
   struct Header {
     /// @param out is where the section begins.
     HEADRACE_HD void store(Byte* out) const {
@@ -105,7 +106,8 @@ class LiteralEncoder {
   static constexpr int max_description_bytes = 128;
   static constexpr int weights = max_literal_bits + 1;
 
-  /// Describes the code by the weights of all bytes below the last that it has.
+  /// Describes the code by the weight of each byte value below the highest that is used. A decoder
+  /// works that one out.
   /// @return the bytes that this takes.
   template <class Threads>
   HEADRACE_HD int describe(Threads& team) {

@@ -35,8 +35,9 @@ struct SequenceList {
     return i >= back && (*this)[i].distance == (*this)[i - back].distance;
   }
 
-  /// It repeats an offset only where the two sequences before say which those are, so that no
-  /// thread waits for another. Neighbours with one distance have literals between them.
+  /// The values up to 3 name the latest distances, and skip the very latest if the sequence has no
+  /// literals. Only those are named that the two sequences before give away, so that no thread
+  /// waits for another. Neighbours with one distance always have literals between them.
   [[nodiscard]] HEADRACE_HD int offset_of(int i) const {
     if (repeats(i, 1)) return 1;
     if (repeats(i, 2)) return literals_of(i) > 0 ? 2 : 1;
@@ -58,7 +59,7 @@ class SequenceEncoder {
         atomic_add(counts_[code][symbol_of(code, list.value_of(code, i))], 1);
       });
     });
-    // A table has a state for each symbol, and else is smaller for few sequences.
+    // Few sequences get a small table, which still has a state for each of their symbols.
     const int log = std::clamp(highest_bit(list.count) + 1, 5, int{FseEncoder::max_log});
     HEADRACE_NO_UNROLL
     for (int code = 0; code < code_count; ++code)

@@ -180,6 +180,7 @@ ArrayWriter::ArrayWriter(std::filesystem::path folder, const Delivery& delivery,
 
 void ArrayWriter::write_from_device(std::span<const EncodedChunk> chunks) {
   if (frames_as_blosc_) return chunks_.write_encoded(chunks);
+  // The only other format is a zstd frame, which still lacks its checksum.
   std::vector<std::byte> room;
   for (EncodedChunk chunk : chunks) {
     room.resize(chunk.bytes.size() + sizeof(std::uint32_t));
