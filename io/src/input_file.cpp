@@ -8,7 +8,7 @@ namespace {
 using Use = detail::Reader::Use;
 
 /// Unmapping interrupts every thread of the process, which a smaller file does not repay.
-constexpr std::int64_t least_mapped_bytes = 16 * MiB;
+constexpr std::int64_t least_mapped_bytes = 64 * MiB;
 
 std::shared_ptr<OpenFile> opened(detail::Descriptor file, int descriptor, Use use) {
   return std::make_shared<OpenFile>(OpenFile{std::move(file), detail::Reader(descriptor, use)});

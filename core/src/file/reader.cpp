@@ -19,6 +19,9 @@ namespace {
 /// Copying this many bytes takes about as long as one more system call.
 constexpr std::int64_t call_bytes = 8 * KiB;
 
+/// Unmapping interrupts every thread of the process, which a shorter read does not repay.
+constexpr std::int64_t shortest_mapped_read = MiB;
+
 thread_local std::int64_t kept_file_bytes = 0;
 
 std::int64_t page_of(std::int64_t offset) { return offset - offset % page_bytes; }
@@ -107,7 +110,7 @@ const std::byte* Reader::fetch(std::int64_t offset, std::int64_t bytes,
 Reader::Way Reader::way_to(std::int64_t offset, std::int64_t bytes) const {
   // Short reads gain more from the cache's readahead than from either other way.
   if (bytes < long_copy_bytes || !pages_ || offset < 0 || offset > size_ - bytes) return Way::plain;
-  if (is_cached(offset, bytes)) return Way::mapped;
+  if (is_cached(offset, bytes)) return bytes < shortest_mapped_read ? Way::plain : Way::mapped;
   return direct_ && size_ > kept_file_bytes ? Way::direct : Way::plain;
 }
 
