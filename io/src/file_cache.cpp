@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <list>
 #include <mutex>
+#include <unordered_map>
 
 #include <unistd.h>
 
@@ -45,20 +46,31 @@ class FileCache {
   std::shared_ptr<void> add(const AnyCachedFile* key, const std::shared_ptr<void>& file) {
     const std::scoped_lock lock(mutex_);
     if (std::shared_ptr<void> earlier = touch(key)) return earlier;
-    entries_.push_back({key, file});
+    // Both are allocated before either is listed, so that a failure leaves them in step.
+    Entries added{{key, file}};
+    places_.emplace(key, added.begin());
+    entries_.splice(entries_.end(), added);
     return file;
   }
 
+  // Closing may take a library's lock, so the files below are destroyed after the mutex is
+  // released.
+
   void remove(const AnyCachedFile* key) {
-    close_if([&](const Entry& entry) { return entry.key == key; });
+    Entries closing;
+    const std::scoped_lock lock(mutex_);
+    if (const auto place = places_.find(key); place != places_.end()) take(place->second, closing);
   }
 
   /// Closes the files that have been idle longest, until `count` are open or all are in use.
   /// @return whether it closed any.
   bool trim_to(std::int64_t count) {
-    return close_if([&](const Entry& entry) {
-      return std::ssize(entries_) > count && entry.file.use_count() == 1;
-    });
+    Entries closing;
+    const std::scoped_lock lock(mutex_);
+    for (auto next = entries_.begin(); next != entries_.end() && std::ssize(entries_) > count;) {
+      if (const auto entry = next++; entry->file.use_count() == 1) take(entry, closing);
+    }
+    return !closing.empty();
   }
 
  private:
@@ -66,30 +78,26 @@ class FileCache {
     const AnyCachedFile* key;
     std::shared_ptr<void> file;
   };
+  using Entries = std::list<Entry>;
 
   std::shared_ptr<void> touch(const AnyCachedFile* key) {
-    const auto entry = std::ranges::find(entries_, key, &Entry::key);
-    if (entry == entries_.end()) return nullptr;
-    entries_.splice(entries_.end(), entries_, entry);
-    return entry->file;
+    const auto place = places_.find(key);
+    if (place == places_.end()) return nullptr;
+    entries_.splice(entries_.end(), entries_, place->second);
+    return place->second->file;
   }
 
-  template <class Predicate>
-  bool close_if(const Predicate& predicate) {
-    // Closing may take a library's lock, so this list is destroyed after the mutex is released.
-    std::list<Entry> closing;
-    const std::scoped_lock lock(mutex_);
-    for (auto next = entries_.begin(); next != entries_.end();) {
-      if (const auto entry = next++; predicate(*entry))
-        closing.splice(closing.end(), entries_, entry);
-    }
-    return !closing.empty();
+  void take(Entries::iterator entry, Entries& closing) {
+    places_.erase(entry->key);
+    closing.splice(closing.end(), entries_, entry);
   }
 
   std::mutex mutex_;
   std::condition_variable permit_returned_;
   std::int64_t permits_ = 0;
-  std::list<Entry> entries_;  ///< The one that was used last comes last.
+  Entries entries_;  ///< The one that was used last comes last.
+  /// All threads look a file up for each storage chunk, so the mutex is not held for a search.
+  std::unordered_map<const AnyCachedFile*, Entries::iterator> places_;
 };
 
 thread_local int permits_of_thread = 0;
