@@ -2,7 +2,9 @@
 #include <cstdlib>
 #include <iostream>
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <headrace/calc.hpp>
 #include <headrace/error.hpp>
@@ -29,6 +31,18 @@ void choose_cuda_queues(const std::string& devices) {
 /// copies until then. That costs a job that decodes on the card more than loading them all does.
 void load_kernels_at_once() { setenv("CUDA_MODULE_LOADING", "EAGER", 0); }
 
+/// An output keeps all of its shards open, and a source of many files reads faster with many of
+/// those.
+void make_room_for_descriptors() {
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // Once there are threads, each doubling of Linux's table stalls them all for many milliseconds.
+  constexpr int ample = 511;
+  close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, ample));
+}
+
 void perform(const cli::Request& request) {
   if ((request.command || request.study) && request.runtime.cluster.size() > 1)
     throw UsageError(
@@ -47,12 +61,7 @@ void perform(const cli::Request& request) {
 int main(int argc, char** argv) {
   // A limit on file sizes is then an error like any other, after which the job cleans up.
   std::signal(SIGXFSZ, SIG_IGN);
-  // An output keeps all of its shards open, and a virtual dataset reads faster with many of its
-  // sources.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  make_room_for_descriptors();
   cli::stop_on_interrupt();
 
   // It outlives the message: mpirun ends all ranks as soon as one exits with a failure.
