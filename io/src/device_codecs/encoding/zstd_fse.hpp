@@ -45,7 +45,7 @@ class FseEncoder {
     team.for_each(symbols, [&](int symbol) {
       const auto [first, count] = shares_[symbol];
       for (int place = 0, next = first; next < first + count; ++place) {
-        if (symbols_[place] == symbol) places_[next++] = place;
+        if (const int owner = symbols_[place]; owner == symbol) places_[next++] = place;
       }
     });
   }
