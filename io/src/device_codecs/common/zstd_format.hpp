@@ -55,6 +55,19 @@ HEADRACE_HD inline int symbol_of(Code code, int value) {
   return exact + 2 * extra_bits + ((value - exact) >> extra_bits) % 2;
 }
 
+/// How a table's description gives a symbol's count of states. The values that it may have do not
+/// fill a power of two, so the smallest take one bit less.
+struct CountCode {
+  int bits;
+  Word short_values;
+};
+
+/// @param left counts the states that no symbol has yet.
+HEADRACE_HD inline CountCode count_code(int left) {
+  const int bits = highest_bit(left + 1) + 1;
+  return {bits, (1U << bits) - 1 - (left + 1)};
+}
+
 /// A table's states go to the symbols in turn, this far apart.
 HEADRACE_HD inline int spreading_step(int states) { return states / 2 + states / 8 + 3; }
 

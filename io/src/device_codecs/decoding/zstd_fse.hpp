@@ -101,10 +101,8 @@ struct Distribution {
   std::int16_t counts[max_symbols];
 
  private:
-  /// The values up to `left` do not fill a power of two, so the smallest take one bit less.
   HEADRACE_HD static int read_count(Word input, int left, int& position) {
-    const int bits = highest_bit(left + 1) + 1;
-    const Word short_values = (1U << bits) - 1 - (left + 1);
+    const auto [bits, short_values] = count_code(left);
     if (const Word value = low_bits(input, bits - 1); value < short_values) {
       position += bits - 1;
       return static_cast<int>(value) - 1;

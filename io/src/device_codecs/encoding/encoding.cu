@@ -14,12 +14,24 @@ using Format = Encoding::Format;
 /// Bitshuffle puts each block's length before it.
 constexpr int length_bytes = 4;
 
-HEADRACE_HD int header_bytes(Format format) {
-  if (format == Format::zlib) return 2;
-  return format == Format::bitshuffle_lz4 ? 12 : zstd::frame_header_bytes;
-}
+struct Traits {
+  int header_bytes;
+  int checksum_bytes;
+  int token_bytes;  ///< The work area that each byte takes.
+  /// These are rough figures from an H100 and its host, in bytes a second.
+  double rate_of_a_core;
+  double rate_of_a_multiprocessor;
+};
 
-HEADRACE_HD int checksum_bytes(Format format) { return format == Format::bare_zstd ? 0 : 4; }
+HEADRACE_HD Traits traits_of(Format format) {
+  constexpr int token = sizeof(deflate::Token);
+  switch (format) {
+    case Format::zlib: return {2, 4, token, 0.06e9, 0.5e9};
+    case Format::bitshuffle_lz4: return {12, 4, 0, 0.5e9, 1e9};
+    case Format::zstd: return {zstd::frame_header_bytes, 4, token, 0.25e9, 0.5e9};
+    default: return {zstd::frame_header_bytes, 0, token, 0.25e9, 0.35e9};
+  }
+}
 
 /// Where everything lies while one chunk is encoded.
 struct Workspace : Encoding {
@@ -150,8 +162,7 @@ struct ShuffleElements : Step<256, 4> {
     team.for_each(groups, [&](int number) {
       const Group group(work.shuffle, count, first + number);
       const Elements<Element> elements = gathered(column / tiles, group);
-      if (group.planes == Shuffle::Planes::none && work.shuffle.shuffled == 0 &&
-          group.count == group_size) {
+      if (work.shuffle.shuffled == 0 && group.count == group_size) {
         reinterpret_cast<Elements<Element>*>(planes)[first + number] = elements;
         return;
       }
@@ -255,15 +266,15 @@ HEADRACE_HD std::int64_t scan_all(Threads& team, int count, const Value& value, 
 struct SumUpStorageChunks : Step<512, 2> {
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
     Workspace::Part* parts = work.parts + std::int64_t{number} * work.segments;
-    const int header = header_bytes(work.format);
+    const int header = traits_of(work.format).header_bytes;
     const std::int64_t bytes = scan_all(
         team, work.segments, [&](int i) { return parts[i].bytes; },
         [&](int i, std::int64_t before) { parts[i].offset = header + static_cast<int>(before); });
     const Word sum =
         work.format == Format::zlib ? adler32(team, work.planes_of(number), work.plain_bytes) : 0;
     team.for_each(1, [&](int /*thread*/) {
-      work.summaries[number] = {header + static_cast<int>(bytes) + checksum_bytes(work.format),
-                                sum};
+      work.summaries[number] = {
+          header + static_cast<int>(bytes) + traits_of(work.format).checksum_bytes, sum};
     });
   }
 };
@@ -288,7 +299,7 @@ struct PackSegments : Step<128, 8> {
 struct FrameStorageChunks : Step<512, 2> {
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
     Byte* out = work.packed_of(number);
-    const int trailer = checksum_bytes(work.format);
+    const int trailer = traits_of(work.format).checksum_bytes;
     const int bytes = work.summaries[number].bytes - trailer;
     team.for_each(1, [&](int /*thread*/) { store_header(out); });
     if (trailer == 0) return;
@@ -327,6 +338,7 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
     const bool is_bare = format == Format::bare_zstd;
     if (!is_bare) shuffle = {Shuffle::Planes::bytes, elements, elements};
     segment_bytes = segment_bytes_for(is_bare ? plain_bytes : elements, plain_bytes);
+    if (is_bare) segment_bytes = static_cast<int>(round_up(segment_bytes, element_bytes));
     // This is room enough for zstd too, whose block grows only by its header.
     segment_room = static_cast<int>(aligned(segment_bytes + deflate::Deflater::most_growth));
     compressed_bytes = plain_bytes;
@@ -342,18 +354,15 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
   segments = static_cast<int>(ceil_div(compressed_bytes, segment_bytes));
 }
 
-// The times are rough figures from an H100 and its host.
 DeviceCosts Encoding::costs() const {
-  const bool is_lz4 = format == Format::bitshuffle_lz4;
-  const double rate_of_a_core = format == Format::zlib ? 0.06e9 : 0.25e9;
+  const Traits traits = traits_of(format);
   const std::int64_t room = std::int64_t{segments} * segment_room;
-  const auto tokens =
-      static_cast<std::int64_t>(is_lz4 ? 0 : segment_bytes * sizeof(deflate::Token));
+  const std::int64_t tokens = std::int64_t{segment_bytes} * traits.token_bytes;
   return {.device_bytes = room + std::int64_t{4} * padding_bytes,
           .work_bytes = room + segments * (tokens + std::int64_t{sizeof(Workspace::Part)}) +
                         std::int64_t{sizeof(Workspace::Summary)},
-          .core_seconds = plain_bytes / (is_lz4 ? 0.5e9 : rate_of_a_core),
-          .multiprocessor_seconds = plain_bytes / (is_lz4 ? 1e9 : 0.5e9),
+          .core_seconds = plain_bytes / traits.rate_of_a_core,
+          .multiprocessor_seconds = plain_bytes / traits.rate_of_a_multiprocessor,
           .latency_seconds = 500e-6};
 }
 

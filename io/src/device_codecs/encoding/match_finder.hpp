@@ -125,6 +125,10 @@ class MatchFinder {
   struct Window {
     [[nodiscard]] HEADRACE_HD bool has_cheap_literals() const { return literal_cost <= 2 * bit; }
 
+    /// Among elements of two bytes nearly every match begins with a high byte, so only those get
+    /// candidates. Wider elements would lose up to a fifth of their ratio by that.
+    [[nodiscard]] HEADRACE_HD int spacing() const { return segment.period == 2 ? 2 : 1; }
+
     const Segment& segment;
     int origin;
     int literal_cost;
@@ -203,7 +207,8 @@ class MatchFinder {
     team.for_each(table_size, [&](int i) { short_table_[i] = long_table_[i] = 0; });
     team.each([&](int thread) {
       HEADRACE_UNROLL_BY(4)
-      for (int position = thread - in.segment.history; position < 0; position += Threads::size)
+      for (int position = in.spacing() * thread - in.segment.history + in.spacing() - 1;
+           position < 0; position += in.spacing() * Threads::size)
         enter(key_at(in, position));
     });
   }
@@ -219,28 +224,35 @@ class MatchFinder {
   }
 
   HEADRACE_HD void find_candidates(Threads& team, const Window& in, int count) {
+    const int spacing = in.spacing();
+    if (spacing > 1) clear_candidates(team);
     typename Threads::template Local<Key> keys;
-    for (int first = 0; first < count; first += Threads::size) {
-      team.each([&](int thread) { keys[thread] = look_up(in, first + thread); });
+    for (int first = spacing - 1; first < count; first += spacing * Threads::size) {
+      team.each([&](int thread) { keys[thread] = look_up(in, first + spacing * thread); });
       team.each([&](int thread) { enter(keys[thread]); });
     }
   }
 
-  /// After a window with no match, one position in four is enough to notice where the noise ends.
-  /// They are picked irregularly, so that data of any period meets itself.
-  HEADRACE_HD void sample_candidates(Threads& team, const Window& in, int count) {
+  HEADRACE_HD void clear_candidates(Threads& team) {
     team.each([&](int thread) {
       HEADRACE_UNROLL
       for (int i = 0; i < stretch; ++i)
         distances_.values[i][thread] = long_distances_.values[i][thread] = 0;
     });
+  }
+
+  /// After a window with no match, one position in four is enough to notice where the noise ends.
+  /// They are picked irregularly, so that data of any period meets itself.
+  HEADRACE_HD void sample_candidates(Threads& team, const Window& in, int count) {
+    clear_candidates(team);
     typename Threads::template Local<Key> keys;
     for (int first = 0; first < count; first += 4 * Threads::size) {
       team.each([&](int thread) {
         const int group = first + 4 * thread;
         const auto square =
             static_cast<Word>(in.origin + group) * static_cast<Word>(in.origin + group);
-        keys[thread] = look_up(in, group + static_cast<int>(square * 0x9e37'79b1U >> 30));
+        const int picked = static_cast<int>(square * 0x9e37'79b1U >> 30) | (in.spacing() - 1);
+        keys[thread] = look_up(in, group + picked);
       });
       team.each([&](int thread) { enter(keys[thread]); });
     }

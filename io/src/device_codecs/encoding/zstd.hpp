@@ -69,7 +69,8 @@ class BlockEncoder {
     const auto header = coding.literals.write(writer, kind, literals_, literal_count_);
     coding.sequences.write(team_, writer, sequences_);
     team_.for_each(1, [&](int /*thread*/) { header.store(out + header_bytes); });
-    return finish(out, Kind::compressed, (writer.bits() + 7) / 8 - header_bytes, is_last);
+    return finish(out, Kind::compressed,
+                  static_cast<int>(ceil_div(writer.bits(), 8)) - header_bytes, is_last);
   }
 
  private:
@@ -96,7 +97,7 @@ class BlockEncoder {
     const Token earlier = latest_;
     latest_ = tokens[count - 1];
     // An odd length keeps the threads on different banks.
-    const int each = (count + Threads::size - 1) / Threads::size | 1;
+    const int each = static_cast<int>(ceil_div(count, Threads::size)) | 1;
     const auto walk = [&](int thread, Tally tally, const auto& on_literal,
                           const auto& on_sequence) {
       for (int i = thread * each; i < std::min((thread + 1) * each, count); ++i) {

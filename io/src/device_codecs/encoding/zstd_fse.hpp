@@ -19,7 +19,7 @@ struct Description {
   }
 
   HEADRACE_HD void end_byte() { bits = 8 * size(); }
-  [[nodiscard]] HEADRACE_HD int size() const { return (bits + 7) / 8; }
+  [[nodiscard]] HEADRACE_HD int size() const { return static_cast<int>(ceil_div(bits, 8)); }
 
   int bits;
   Byte bytes[256];
@@ -31,6 +31,7 @@ struct Description {
 class FseEncoder {
  public:
   static constexpr int max_log = 8;
+  static constexpr int state_bits = max_log + 1;
 
   /// A single symbol gets a table of one state, and takes no bits.
   /// @param counts have at least one that is not 0, and no more such than the table has states.
@@ -76,12 +77,23 @@ class FseEncoder {
     return states() + places_[shares_[symbol].first];
   }
 
-  HEADRACE_HD Field encode(int& state, int symbol) const {
+  /// All that encoding a symbol needs besides the state, so that other threads can prepare it.
+  struct Transition {
+    std::int16_t to_bits;   ///< Added to the state, it gives the count of bits above `state_bits`.
+    std::int16_t to_place;  ///< Added to what is left of the state, it gives an entry of `places_`.
+  };
+
+  [[nodiscard]] HEADRACE_HD Transition transition_of(int symbol) const {
     const auto [first, count] = shares_[symbol];
     const int most = most_bits_of(symbol);
-    const int bits = state < count << most ? most - 1 : most;
+    return {static_cast<std::int16_t>((most << state_bits) - (count << most)),
+            static_cast<std::int16_t>(first - count)};
+  }
+
+  HEADRACE_HD Field encode(int& state, Transition transition) const {
+    const int bits = (state + transition.to_bits) >> state_bits;
     const Field field{low_bits(state, bits), bits};
-    state = states() + places_[first + (state >> bits) - count];
+    state = states() + places_[(state >> bits) + transition.to_place];
     return field;
   }
 
@@ -118,10 +130,8 @@ class FseEncoder {
       shares_[symbol].first = first;
   }
 
-  /// The values up to `left` do not fill a power of two, so the smallest take one bit less.
   HEADRACE_HD static Field field_of_count(int count, int left) {
-    const int bits = highest_bit(left + 1) + 1;
-    const Word short_values = (1U << bits) - 1 - (left + 1);
+    const auto [bits, short_values] = count_code(left);
     const Word value = count + 1;
     if (value < short_values) return {value, bits - 1};
     return {value >> (bits - 1) != 0 ? value + short_values : value, bits};

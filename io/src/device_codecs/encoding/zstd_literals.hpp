@@ -82,7 +82,7 @@ class LiteralEncoder {
       return Field{i >= 0 && i < described ? description_.bytes[i] : 0U, 8};
     });
     header.stream_starts[0] = writer.bits() / 8 - start;
-    const int each = (count + streams - 1) / streams;
+    const int each = static_cast<int>(ceil_div(count, streams));
     HEADRACE_NO_UNROLL
     for (int stream = 0; stream < streams; ++stream) {
       const int end = std::min((stream + 1) * each, count);
@@ -155,7 +155,7 @@ class LiteralEncoder {
     int other = table_.start(weight_of(listed - 2));
     for (int byte = listed - 3; byte >= 0; --byte) {
       int next = current;
-      description_.put(table_.encode(next, weight_of(byte)));
+      description_.put(table_.encode(next, table_.transition_of(weight_of(byte))));
       current = other;
       other = next;
     }

@@ -83,10 +83,18 @@ class SequenceEncoder {
   HEADRACE_HD void write(Threads& team, BitWriter<Threads>& writer, const SequenceList& list) {
     if (list.count == 0) return writer.append(1, [](int /*i*/) { return Field{0, 8}; });
     writer.append(description_.size(), [&](int i) { return Field{description_.bytes[i], 8}; });
-    for (int done = 0; done < list.count; done += batch) {
-      const int count = std::min(list.count - done, int{batch});
-      team.for_each(count, [&](int i) { split(list, list.count - 1 - done - i, i); });
-      team.for_each(code_count, [&](int code) { follow_states(code, count, done == 0); });
+    // The last sequence gives the states their start, and writes only its extra bits.
+    const int last = list.count - 1;
+    team.for_each(code_count, [&](int number) {
+      const auto code = static_cast<Code>(number);
+      states_[code] = tables_[code].start(symbol_of(code, list.value_of(code, last)));
+      if (code == offsets) split(list, last, 0);
+    });
+    writer.append(fields - 1, [&](int i) { return extras_[0][i]; });
+    for (int left = last; left > 0; left -= batch) {
+      const int count = std::min(left, int{batch});
+      team.for_each(count, [&](int i) { split(list, left - 1 - i, i); });
+      team.for_each(code_count, [&](int code) { follow_states(code, count); });
       writer.append(fields * count, [&](int i) { return field_of(i / fields, i % fields); });
     }
     writer.append(code_count + 1, [&](int i) {
@@ -96,9 +104,21 @@ class SequenceEncoder {
   }
 
  private:
-  static constexpr int batch = 640;
+  static constexpr int batch = 680;
   /// A sequence has the bits of its states, the extra bits of its lengths, and those of its offset.
   static constexpr int fields = 3;
+  static constexpr int group = 8;
+
+  /// The bits that a state gives up for one symbol.
+  struct alignas(2) Step {
+    Byte value;
+    Byte bits;
+  };
+
+  template <class T>
+  struct alignas(Vector) Grouped {
+    T values[group];
+  };
 
   template <class Body>
   HEADRACE_HD static void for_each_code(const Body& body) {
@@ -127,45 +147,52 @@ class SequenceEncoder {
     Field extras[code_count];
     for_each_code([&](Code code) {
       const int value = list.value_of(code, number);
-      const Word bits = extra_bits_of(code, symbols_[code][place] = symbol_of(code, value));
+      const int symbol = symbol_of(code, value);
+      const Word bits = extra_bits_of(code, symbol);
+      transitions_[code][place / group].values[place % group] = tables_[code].transition_of(symbol);
       extras[code] = {low_bits(value, bits), static_cast<int>(bits)};
     });
     extras_[place][0] = joined(extras[literal_lengths], extras[match_lengths]);
     extras_[place][1] = extras[offsets];
   }
 
-  /// Each state depends on the one before, so a code takes a single thread.
-  HEADRACE_HD void follow_states(int code, int count, bool starts) {
+  /// Each state depends on the one before, so a code takes a single thread. That loads and stores
+  /// whole groups, and so waits only for one look-up in the table at each step.
+  HEADRACE_HD void follow_states(int code, int count) {
     const FseEncoder& table = tables_[code];
-    int state = starts ? table.start(symbols_[code][0]) : states_[code];
-    if (starts) steps_[code][0] = {};
-    HEADRACE_UNROLL_BY(4)
-    for (int place = starts ? 1 : 0; place < count; ++place) {
-      const Field field = table.encode(state, symbols_[code][place]);
-      steps_[code][place] = {static_cast<Byte>(field.value), static_cast<Byte>(field.bits)};
+    int state = states_[code];
+    const auto take = [&](FseEncoder::Transition transition) {
+      const Field field = table.encode(state, transition);
+      return Step{static_cast<Byte>(field.value), static_cast<Byte>(field.bits)};
+    };
+    const int whole = count / group;
+    for (int number = 0; number < whole; ++number) {
+      const auto transitions = transitions_[code][number];
+      Grouped<Step> steps;
+      HEADRACE_UNROLL
+      for (int i = 0; i < group; ++i) steps.values[i] = take(transitions.values[i]);
+      steps_[code][number] = steps;
     }
+    for (int i = 0; i < count % group; ++i)
+      steps_[code][whole].values[i] = take(transitions_[code][whole].values[i]);
     states_[code] = state;
   }
 
   [[nodiscard]] HEADRACE_HD Field field_of(int place, int field) const {
     if (field > 0) return extras_[place][field - 1];
     const auto step = [&](Code code) {
-      return Field{steps_[code][place].value, steps_[code][place].bits};
+      const auto [value, bits] = steps_[code][place / group].values[place % group];
+      return Field{value, bits};
     };
     return joined(joined(step(offsets), step(match_lengths)), step(literal_lengths));
   }
-
-  struct alignas(2) Step {
-    Byte value;
-    Byte bits;
-  };
 
   Word counts_[code_count][max_symbols];
   FseEncoder tables_[code_count];
   int states_[code_count];
   Description description_;
-  Byte symbols_[code_count][batch];
-  Step steps_[code_count][batch];
+  Grouped<FseEncoder::Transition> transitions_[code_count][batch / group];
+  Grouped<Step> steps_[code_count][batch / group];
   Field extras_[batch][fields - 1];
 };
 
