@@ -28,7 +28,26 @@ class Formats:
     def zarr(self) -> None:
         """stats and copy of Zarr, with a file for each storage chunk and in shards"""
         shape = (2 * self.planes + 7, 2039, 2047)
-        self.command = replace(self.command, bytes=2 * math.prod(shape))
+        replace(self, command=replace(self.command, bytes=2 * math.prod(shape)))._zarr_of(shape)
+
+    def series(self) -> None:
+        """stats of 1,000 HDF5 files and of 2,000 TIFFs; the process's time includes opening them"""
+        for count, ending, split in [(1000, "h5", self._split), (2000, "tif", self._to_planes)]:
+            rows = max(self.command.bytes // (2 * count * WIDTH), 1)
+            whole = self._generate("plain.h5", count, rows, WIDTH)
+            command = replace(self.command, bytes=2 * count * rows * WIDTH)
+            check = Checks(self.reader, whole).printed_stats
+            folder = self.command.folder / "series"
+            folder.mkdir()
+            split(whole, folder)
+            one = command.time(["stats", whole], check=check, name="one file")
+            name = f"{count} files in .{ending}"
+            many = command.time(["stats", folder / f"*.{ending}"], check=check, name=name)
+            compare(many, one, self.targets.on_gpu(0.8))
+            shutil.rmtree(folder)
+            whole.unlink()
+
+    def _zarr_of(self, shape: tuple[int, int, int]) -> None:
         plain = self._generate("plain.h5", *shape)
         check = Checks(self.reader, plain).printed_stats
         for compression in ("none", "gzip", "zstd"):
@@ -58,23 +77,6 @@ class Formats:
                 compare(ours, self._time_tensorstore(store), self.targets.on_gpu(5))
                 shutil.rmtree(store)
         plain.unlink()
-
-    def series(self) -> None:
-        """stats of 1,000 HDF5 files and of 2,000 TIFFs; the process's time includes opening them"""
-        for count, ending, split in [(1000, "h5", self._split), (2000, "tif", self._to_planes)]:
-            rows = max(self.command.bytes // (2 * count * WIDTH), 1)
-            whole = self._generate("plain.h5", count, rows, WIDTH)
-            command = replace(self.command, bytes=2 * count * rows * WIDTH)
-            check = Checks(self.reader, whole).printed_stats
-            folder = self.command.folder / "series"
-            folder.mkdir()
-            split(whole, folder)
-            one = command.time(["stats", whole], check=check, name="one file")
-            name = f"{count} files in .{ending}"
-            many = command.time(["stats", folder / f"*.{ending}"], check=check, name=name)
-            compare(many, one, self.targets.on_gpu(0.8))
-            shutil.rmtree(folder)
-            whole.unlink()
 
     def _generate(self, name: str, *shape: int) -> Path:
         path = self.command.folder / name

@@ -77,7 +77,8 @@ std::optional<device_codecs::Encoding> device_encoding(std::optional<DeviceForma
   return device_codecs::Encoding(*format, storage_chunk, static_cast<int>(size_of(dtype)));
 }
 
-Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible) {
+Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible,
+                  std::optional<DeviceFormat> format) {
   const auto& asked = options.storage_chunk;
   const bool grows = is_open_ended(array);
   if (!asked && !grows && !is_extendible && options.compression.method == Compression::Method::none)
@@ -99,8 +100,7 @@ Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, b
   Shape layers = shape;
   layers[0] = grows && unit[0] > 1 ? 2 * unit[0] : 0;
   for (int axis = 1; axis < unit.rank(); ++axis) layers[axis] = round_up(shape[axis], unit[axis]);
-  const auto encoding =
-      grows ? std::nullopt : device_encoding(device_format(options.compression), unit, dtype);
+  const auto encoding = grows ? std::nullopt : device_encoding(format, unit, dtype);
   return {.storage_chunk = unit,
           .decoded_whole = true,
           .host_bytes = size_of(layers, dtype),

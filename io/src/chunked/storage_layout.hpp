@@ -21,8 +21,10 @@ std::optional<device_codecs::Encoding> device_encoding(std::optional<DeviceForma
 /// Says how an array would be stored: in the storage chunks that are asked for, in those that suit
 /// its compression or its growth, or else contiguously, as a scalar or an empty one always is.
 /// @param is_extendible says that other programs may append to it later.
+/// @param format is what a device would write for the sink.
 /// @throws UsageError
-Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible);
+Layout layout_for(const Shape& array, DType dtype, const SinkOptions& options, bool is_extendible,
+                  std::optional<DeviceFormat> format = {});
 
 /// Returns the storage chunk that a run was planned for. It is empty if the array is contiguous.
 Shape storage_chunk_for(const Delivery& delivery, const SinkOptions& options, bool is_extendible);

@@ -18,7 +18,8 @@ class DatasetSink final : public Sink, public DeviceEncoder {
       : Sink(std::move(name)), destination_(std::move(destination)), options_(std::move(options)) {}
 
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override {
-    return io::layout_for(shape, dtype, options_, !unlimited_axes().empty());
+    return io::layout_for(shape, dtype, options_, !unlimited_axes().empty(),
+                          io::device_format(options_.compression));
   }
 
   void describe(const Metadata& metadata) override { metadata_ = metadata; }

@@ -54,7 +54,8 @@ class ShardedSink final : public Sink, public DeviceEncoder {
       error.locate(name());
       throw;
     }
-    Layout layout = io::layout_for(shape, dtype, options_, is_extendible());
+    Layout layout = io::layout_for(shape, dtype, options_, is_extendible(),
+                                   io::device_format(options_.compression));
     layout.sharded = options_.shards > 1;
     return layout;
   }

@@ -25,7 +25,7 @@ constexpr std::int64_t most_chunks_in_shard = 1 << 16;
 /// A device makes a zlib stream of shuffled bytes. Of the codecs that all readers of Zarr have,
 /// only Blosc holds that.
 bool is_zlib_in_blosc(const Compression& compression) {
-  return compression.method == Compression::Method::gzip && !compression.level;
+  return io::device_format(compression) == io::DeviceFormat::zlib;
 }
 
 /// Adds to `format` the filters that the host runs, and returns their codecs as a document has
@@ -120,10 +120,10 @@ Json to_list(const Index& index) { return std::vector(index.begin(), index.end()
 }  // namespace
 
 std::optional<io::DeviceFormat> Storage::device_format() const {
-  const std::optional<io::DeviceFormat> in_hdf5 = io::device_format(compression);
-  if (in_hdf5 == io::DeviceFormat::zlib) return in_hdf5;
+  if (is_zlib_in_blosc(compression)) return io::DeviceFormat::zlib;
   // In version 2 the frame has a checksum of the plain bytes, which is too serial for a device.
-  if (in_hdf5 == io::DeviceFormat::zstd && version == 3) return io::DeviceFormat::bare_zstd;
+  if (io::device_format(compression) == io::DeviceFormat::zstd && version == 3)
+    return io::DeviceFormat::bare_zstd;
   return std::nullopt;
 }
 

@@ -43,12 +43,9 @@ class ZarrSink final : public Sink, public DeviceEncoder {
   [[nodiscard]] Layout layout(const Shape& shape, DType dtype) const override try {
     if (dtype == DType::bfloat16 && storage_.version == 2)
       throw UsageError("Zarr 2 has no bfloat16; convert it with --dtype float32");
-    Layout layout = destination_.is_image() ? image_layout(shape, dtype)
-                                            : io::layout_for(shape, dtype, options_, true);
-    if (const auto encoding =
-            io::device_encoding(storage_.device_format(), layout.storage_chunk, dtype);
-        layout.device_costs)
-      layout.device_costs = encoding ? std::optional(encoding->costs()) : std::nullopt;
+    Layout layout = destination_.is_image()
+                        ? image_layout(shape, dtype)
+                        : io::layout_for(shape, dtype, options_, true, storage_.device_format());
     if (options_.compression.method == Compression::Method::gzip &&
         size_of(layout.storage_chunk, dtype) > max_gzip_chunk_bytes)
       throw UsageError("gzip takes storage chunks of up to " + format_bytes(max_gzip_chunk_bytes));
