@@ -23,6 +23,7 @@ headrace_layer(headrace_kernels
   src/filters/median_on_cpu.cpp
   src/filters/separable_filters.cu
   src/filters/skipping_nan.cpp
+  src/filters/window_means.cpp
   src/filters/windows.cpp
   src/fourier/fft.cpp
   src/fourier/frequencies.cpp
@@ -52,6 +53,7 @@ headrace_layer(headrace_kernels
   src/radix_sort_on_cpu.cpp
   src/ranges.cpp
   src/reductions/across_frames.cu
+  src/reductions/extreme_on_cpu.cpp
   src/reductions/grouped.cu
   src/reductions/grouping.cpp
   src/reductions/groups.cpp

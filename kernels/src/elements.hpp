@@ -18,6 +18,19 @@ struct LoadAs {
   std::int64_t offset;
 };
 
+template <class To>
+struct CopyAs {
+  template <class Stored>
+  HEADRACE_HD void operator()(Stored type) const {
+    for (int i = 0; i < count; ++i) to[i] = LoadAs<To>{data, offset + i}(type);
+  }
+
+  const std::byte* data;
+  std::int64_t offset;
+  int count;
+  To* to;
+};
+
 /// Numbers whose type is a run-time value. All threads take the same branch, so a kernel that is
 /// bound by its scattered loads needs no instance for each type, and no converted copy.
 struct Elements {
@@ -29,6 +42,11 @@ struct Elements {
     // The commonest type is spared the jump through a table.
     if (dtype == DType::float32) return LoadAs<To>{data, offset}(float{});
     return dispatch(dtype, LoadAs<To>{data, offset});
+  }
+
+  template <class To>
+  HEADRACE_HD void copy(std::int64_t offset, int count, To* to) const {
+    dispatch(dtype, CopyAs<To>{data, offset, count, to});
   }
 
   const std::byte* data = nullptr;

@@ -44,24 +44,43 @@ struct Range {
     return differences;
   }
 
+  /// Calls `body(i, keys)` with an array of the keys from `i` on. Some CPUs hold a load back until
+  /// the addresses of earlier stores are known, so a loop over single keys would take them one by
+  /// one.
+  template <class Body>
+  void in_batches(const Body& body) const {
+    const Key* keys = from.keys;
+    const std::int64_t end = count;
+    std::int64_t i = 0;
+    for (; i + 8 <= end; i += 8) {
+      const Key* at = keys + i;
+      body(i, std::array{at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]});
+    }
+    for (; i < end; ++i) body(i, std::array{keys[i]});
+  }
+
   [[nodiscard]] Places counts(int shift) const {
     Places found{};
-    for (const Key key : std::span(from.keys, count)) ++found[key >> shift & (digits - 1)];
+    in_batches([&](std::int64_t /*first*/, const auto keys) {
+      for (const Key key : keys) ++found[key >> shift & (digits - 1)];
+    });
     return found;
   }
 
   void deal(Places places, int shift, KeyedNumbers<Key> into) const {
-    const auto [keys, numbers] = from;
+    const std::uint32_t* numbers = from.numbers;
     constexpr std::uint32_t keys_in_a_line = 64 / sizeof(Key);
     const bool is_past_cache = count > cached_keys;
-    for (std::int64_t i = 0, end = count; i < end; ++i) {
-      const Key key = keys[i];
-      const std::uint32_t place = places[key >> shift & (digits - 1)]++;
-      into.keys[place] = key;
+    in_batches([&]<std::size_t Count>(std::int64_t first, const std::array<Key, Count> keys) {
+      std::array<std::uint32_t, Count> taken;
+      for (std::size_t i = 0; i < Count; ++i) taken[i] = places[keys[i] >> shift & (digits - 1)]++;
+      for (std::size_t i = 0; i < Count; ++i) into.keys[taken[i]] = keys[i];
       // The CPU's own prefetcher does not follow so many streams.
-      if (is_past_cache) __builtin_prefetch(into.keys + place + keys_in_a_line, 1);
-      if (numbers) into.numbers[place] = numbers[i];
-    }
+      for (std::size_t i = 0; i < Count && is_past_cache; ++i)
+        __builtin_prefetch(into.keys + taken[i] + keys_in_a_line, 1);
+      for (std::size_t i = 0; i < Count && numbers; ++i)
+        into.numbers[taken[i]] = numbers[first + i];
+    });
   }
 
   void move_home() const {

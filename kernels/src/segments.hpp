@@ -94,8 +94,12 @@ struct SegmentTree {
           [&](int i, Lane lane) { totals[i] = adder.add(totals[i], block(level, lane, number)); });
     }
     const std::int64_t position = segments.position_at(number);
-    strip.for_each(
-        [&](int i, Lane lane) { totals[i] = adder.add(totals[i], adder.of(lane, position)); });
+    if constexpr (Width > 1 && requires { adder.add_strip(totals, strip, position); }) {
+      adder.add_strip(totals, strip, position);
+    } else {
+      strip.for_each(
+          [&](int i, Lane lane) { totals[i] = adder.add(totals[i], adder.of(lane, position)); });
+    }
   }
 
   /// Adds up the segment that begins at a place, from the largest blocks that lie within it.
@@ -172,7 +176,7 @@ struct FinishSegments {
 /// Calls a `Body<Width, Tree>{tree, more...}` for each part of each strip.
 template <template <int, class> class Body, class Tree, class... More>
 void for_each_strip(Chunk& chunk, const Tree& tree, std::int64_t parts, More... more) {
-  constexpr int width = 64;
+  constexpr int width = 256;
   if (chunk.on_gpu() || tree.segments.inner < toolkit::short_row) {
     return for_each_task(chunk, Strip<1>::tasks(tree.segments, parts), segment_tile,
                          Body<1, Tree>{tree, more...});
@@ -191,7 +195,8 @@ inline std::int64_t segments_scratch(std::int64_t count, std::int64_t lanes,
 
 /// An adder has a type `Total`, its `identity()`, `of(lane, position)` and `add(a, b)`. Each key's
 /// total goes to `finish(lane, key, tile, earlier, total)`, with the tile of 32 in which its
-/// segment begins, and the number of those that begin earlier in that tile.
+/// segment begins, and the number of those that begin earlier in that tile. It may have
+/// `add_strip(totals, strip, position)`, which adds one position of each lane faster.
 template <class Key, class Adder>
 void add_segments(Chunk& chunk, const Segments<Key>& segments, const Adder& adder) {
   const std::int64_t lanes = segments.outer * segments.inner;

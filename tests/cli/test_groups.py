@@ -129,6 +129,19 @@ def test_an_index_is_that_of_the_first_extreme(on_devices, op):
         np.testing.assert_array_equal(on_devices.array(*job), expected, strict=True)
 
 
+@pytest.mark.parametrize("op", ["argmin", "argmax"])
+@pytest.mark.parametrize("length", [7, 300, 100003])
+def test_an_index_in_rows_of_ties(on_devices, op, length):
+    random = np.random.default_rng(length)
+    worse = 1.0 if op == "argmin" else -1.0
+    data = random.choice([0.0, -0.0, worse, np.nan], (5, length), p=[0.02, 0.02, 0.9, 0.06])
+    data[1, : length // 2], data[2], data[3, -1] = worse, np.nan, -worse * np.inf
+    for dtype in ["f2", "f4", "f8"]:
+        np.save("in.npy", data.astype(dtype))
+        found = on_devices.array("reduce", "in.npy", "--op", op, "--axis", 1)
+        np.testing.assert_array_equal(found, index_of(data.T, op), strict=True)
+
+
 @pytest.mark.parametrize("axis", [None, 0, (0, 2)])
 def test_several_percentiles_are_a_new_axis(on_devices, axis):
     random = np.random.default_rng(0)

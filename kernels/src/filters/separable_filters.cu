@@ -5,12 +5,12 @@
 #include <headrace/filters.hpp>
 #include <headrace/metadata.hpp>
 #include <headrace/toolkit/lines.hpp>
-#include <headrace/toolkit/processors.hpp>
 
 #include "constant.hpp"
 #include "median_filter.hpp"
 #include "selecting.hpp"
 #include "skipping_nan.hpp"
+#include "window_means.hpp"
 
 namespace headrace {
 namespace {
@@ -34,18 +34,14 @@ struct Mean {
   double taps;
 };
 
-/// `walk_windows` prefers this overload. Converting each tap bounds it, and AVX2 does twice as
-/// many.
-HEADRACE_FOR_EACH_PROCESSOR void walk_on_cpu(const Lines& lines, const Mean<float>& mean,
-                                             std::int64_t window, std::int64_t end) {
-  toolkit::walk_on_cpu(lines, mean, window, end);
-}
-
 template <class Real>
 void average(Chunk& chunk, const Lines& lines, const ConstBlock& in, const Block& out) {
-  walk_windows(
-      chunk, lines,
-      Mean<Real>{in.view<Real>().data(), out.view<Real>().data(), static_cast<double>(lines.taps)});
+  const Real* from = in.view<Real>().data();
+  Real* to = out.view<Real>().data();
+  if (!chunk.on_gpu() && lines.length * lines.inner >= toolkit::short_row &&
+      lines.taps <= most_taps_in_tiles)
+    return window_means_on_cpu(chunk, lines, from, to);
+  walk_windows(chunk, lines, Mean<Real>{from, to, static_cast<double>(lines.taps)});
 }
 
 using LineKernel = std::function<void(Chunk&, const Lines&, const ConstBlock&, const Block&)>;

@@ -67,14 +67,17 @@ void butterfly(Lanes<Real>* values, int radix, const Complex<Real>* roots) {
     Value sums[max_radix / 2 + 1];
     Value differences[max_radix / 2 + 1];
     const Value first = values[0];
+#pragma GCC unroll 5
     for (int j = 1; 2 * j < radix; ++j) {
       sums[j] = values[j] + values[radix - j];
       differences[j] = (values[j] - values[radix - j]).times_i();
       values[0] = values[0] + sums[j];
     }
+#pragma GCC unroll 5
     for (int k = 1; 2 * k < radix; ++k) {
       Value cosines = first;
       Value sines{};
+#pragma GCC unroll 5
       for (int j = 1, power = k; 2 * j < radix; ++j, power += power + k < radix ? k : k - radix) {
         cosines = cosines + sums[j] * roots[power].re;
         sines = sines + differences[j] * roots[power].im;
@@ -96,12 +99,12 @@ void stage(const Lanes<Real>* __restrict from, Lanes<Real>* __restrict to, int a
   for (std::int64_t first = 0; first < part; first += stride) {
     for (std::int64_t i = 0; i < stride; ++i) {
       Lanes<Real> values[Radix > 0 ? Radix : max_radix];
-#pragma GCC unroll 5
+#pragma GCC unroll 11
       for (int j = 0; j < radix; ++j) values[j] = from[first + i + j * part];
       butterfly<Radix>(values, radix, own_roots);
       Lanes<Real>* results = to + radix * first + i;
       results[0] = values[0];
-#pragma GCC unroll 5
+#pragma GCC unroll 11
       for (int k = 1; k < radix; ++k)
         results[k * stride] = first == 0 ? values[k] : values[k] * roots[k * first];
     }
@@ -121,6 +124,8 @@ Lanes<Real>* transform_lanes(Lanes<Real>* from, Lanes<Real>* to,
       case 3: stage<3>(from, to, radix, stride, roots); break;
       case 4: stage<4>(from, to, radix, stride, roots); break;
       case 5: stage<5>(from, to, radix, stride, roots); break;
+      case 7: stage<7>(from, to, radix, stride, roots); break;
+      case 11: stage<11>(from, to, radix, stride, roots); break;
       default: stage<0>(from, to, radix, stride, roots);
     }
     stride *= radix;
@@ -182,6 +187,8 @@ void transform_groups_as(const LineTransforms<Real> lines, const LinePlan<Real>&
                          std::int64_t group, std::int64_t end) {
   constexpr int lanes = Lanes<Real>::count;
   const std::int64_t count = lines.outer * lines.inner;
+  const int in_step = lines.is_real_in ? 1 : 2;
+  const int out_step = lines.is_real_out ? 1 : 2;
   const auto buffer = std::make_unique_for_overwrite<Lanes<Real>[]>(2 * plan.room());
   for (; group < end; ++group) {
     std::int64_t from[lanes];
@@ -193,16 +200,26 @@ void transform_groups_as(const LineTransforms<Real> lines, const LinePlan<Real>&
       to[lane] = lines.start_of(line, lines.out_length);
     }
     for (std::int64_t k = 0; k < lines.length; ++k) {
+      // The CPU's own prefetcher does not follow lines that run across the rows.
+      if (lines.inner > 1) {
+        __builtin_prefetch(lines.in + (from[lanes - 1] + k * lines.inner + lanes) * in_step, 0, 2);
+        __builtin_prefetch(lines.out + (to[lanes - 1] + k * lines.inner) * out_step, 1, 2);
+      }
+      Lanes<Real> values{};
+#pragma GCC unroll 8
       for (int lane = 0; lane < lanes; ++lane) {
         const Complex<Real> value = lines.load(from[lane] + k * lines.inner);
-        buffer[k].re[lane] = value.re;
-        buffer[k].im[lane] = value.im;
+        values.re[lane] = value.re;
+        values.im[lane] = value.im;
       }
+      buffer[k] = values;
     }
     const Lanes<Real>* results = plan.transform(buffer.get());
     for (std::int64_t k = 0; k < lines.out_length; ++k) {
+      const Lanes<Real> values = results[k];
+#pragma GCC unroll 8
       for (int lane = 0; lane < lanes; ++lane)
-        lines.store(to[lane] + k * lines.inner, {results[k].re[lane], results[k].im[lane]});
+        lines.store(to[lane] + k * lines.inner, {values.re[lane], values.im[lane]});
     }
   }
 }

@@ -16,12 +16,37 @@ namespace headrace::kernels {
 
 /// The elements of a chunk, with their weights if they have any.
 struct Terms {
+  template <class Number>
+  [[nodiscard]] HEADRACE_HD Number value(std::int64_t offset) const {
+    return values.at<Number>(offset);
+  }
   [[nodiscard]] HEADRACE_HD double weight(std::int64_t offset) const {
     return weights.data ? weights.at<double>(offset) : 1;
   }
 
   Elements values;
   Elements weights;
+};
+
+/// Some neighbouring terms that have been converted, so that the CPU's loop over them has no
+/// branch on their type.
+template <class Number, int Width, bool HasWeights>
+struct ConvertedTerms {
+  HEADRACE_HD ConvertedTerms(const Terms& terms, std::int64_t offset, int count) {
+    terms.values.copy(offset, count, values);
+    if constexpr (HasWeights) terms.weights.copy(offset, count, weights);
+  }
+
+  template <class Wanted>
+  [[nodiscard]] HEADRACE_HD Wanted value(std::int64_t i) const {
+    return static_cast<Wanted>(values[i]);
+  }
+  [[nodiscard]] HEADRACE_HD double weight(std::int64_t i) const {
+    return HasWeights ? weights[i] : 1;
+  }
+
+  Number values[Width];
+  double weights[Width];
 };
 
 /// The fields that all kinds have.
@@ -48,8 +73,9 @@ struct RealSums : Asked {
   };
 
   HEADRACE_HD static Total identity() { return {0, 0}; }
-  HEADRACE_HD static Total of(const Terms& terms, std::int64_t offset, std::int64_t /*index*/) {
-    const auto value = terms.values.at<double>(offset);
+  template <class AnyTerms>
+  HEADRACE_HD static Total of(const AnyTerms& terms, std::int64_t offset, std::int64_t /*index*/) {
+    const auto value = terms.template value<double>(offset);
     const double weight = terms.weight(offset);
     // An infinite value whose weight is 0 would otherwise make its sum NaN.
     const bool counts = !std::isnan(value) && !std::isnan(weight) && weight != 0;
@@ -69,10 +95,11 @@ struct IntegerSums : Asked {
   using Total = __int128_t;
 
   HEADRACE_HD static Total identity() { return 0; }
-  [[nodiscard]] HEADRACE_HD Total of(const Terms& terms, std::int64_t offset,
+  template <class AnyTerms>
+  [[nodiscard]] HEADRACE_HD Total of(const AnyTerms& terms, std::int64_t offset,
                                      std::int64_t /*index*/) const {
-    if (number == DType::uint64) return terms.values.at<std::uint64_t>(offset);
-    return terms.values.at<std::int64_t>(offset);
+    if (number == DType::uint64) return terms.template value<std::uint64_t>(offset);
+    return terms.template value<std::int64_t>(offset);
   }
   HEADRACE_HD static Total add(const Total& a, const Total& b) { return a + b; }
   [[nodiscard]] HEADRACE_HD ResultBits result(const Total& total) const {
@@ -88,8 +115,9 @@ struct Deviations : Asked {
   using Total = Spread<Number>;
 
   HEADRACE_HD static Total identity() { return {}; }
-  HEADRACE_HD static Total of(const Terms& terms, std::int64_t offset, std::int64_t /*index*/) {
-    const auto value = terms.values.at<Number>(offset);
+  template <class AnyTerms>
+  HEADRACE_HD static Total of(const AnyTerms& terms, std::int64_t offset, std::int64_t /*index*/) {
+    const auto value = terms.template value<Number>(offset);
     const double weight = terms.weight(offset);
     if (is_nan(value) || std::isnan(weight)) return {};
     // An infinite value has no deviation from its own mean.
@@ -111,24 +139,26 @@ struct Extremes : Asked {
     std::uint64_t index;
   };
 
-  explicit Extremes(const Asked& asked)
-      : Asked(asked),
-        keys(number, Nan::first,
-             statistic == Statistic::min || statistic == Statistic::argmin ? Order::descending
-                                                                           : Order::ascending) {}
+  explicit Extremes(const Asked& asked) : Asked(asked), keys(number, Nan::first, order()) {}
+
+  [[nodiscard]] Order order() const {
+    const bool is_lowest = statistic == Statistic::min || statistic == Statistic::argmin;
+    return is_lowest ? Order::descending : Order::ascending;
+  }
 
   HEADRACE_HD static Total identity() { return {0, ~std::uint64_t{0}}; }
-  [[nodiscard]] HEADRACE_HD Total of(const Terms& terms, std::int64_t offset,
+  template <class AnyTerms>
+  [[nodiscard]] HEADRACE_HD Total of(const AnyTerms& terms, std::int64_t offset,
                                      std::int64_t index) const {
     std::uint64_t bits = 0;
     if (number == DType::float64) {
-      const auto value = terms.values.at<double>(offset);
+      const auto value = terms.template value<double>(offset);
       if (std::isnan(value)) return identity();
       // The two zeros are equal, so the first of them must win.
       bits = value == 0 ? 0 : toolkit::bit_cast<std::uint64_t>(value);
     } else {
-      bits = number == DType::uint64 ? terms.values.at<std::uint64_t>(offset)
-                                     : terms.values.at<std::int64_t>(offset);
+      bits = number == DType::uint64 ? terms.template value<std::uint64_t>(offset)
+                                     : terms.template value<std::int64_t>(offset);
     }
     return {keys.key_of(bits), static_cast<std::uint64_t>(index)};
   }

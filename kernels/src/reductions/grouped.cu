@@ -3,6 +3,7 @@
 // step carries its totals along the first of them, and has a layer for each run.
 
 #include <algorithm>
+#include <mutex>
 
 #include <headrace/cast.hpp>
 #include <headrace/join.hpp>
@@ -11,6 +12,7 @@
 
 #include "across_frames.hpp"
 #include "axes.hpp"
+#include "extreme_on_cpu.hpp"
 #include "group_totals.hpp"
 #include "grouped.hpp"
 #include "overflow.hpp"
@@ -54,14 +56,37 @@ struct GroupAdder {
     return kind.add(a, b);
   }
   [[nodiscard]] HEADRACE_HD Total of(Lane lane, std::int64_t position) const {
-    position += batch_start;
-    return kind.of(terms, (lane.outer * positions + position) * inner + lane.inner,
-                   chunk_start + position);
+    return kind.of(terms, offset_of(lane, position), index_of(position));
+  }
+  template <int Width>
+  HEADRACE_HD void add_strip(Total (&sums)[Width], const Strip<Width>& strip,
+                             std::int64_t position) const {
+    if (terms.weights.data) return add_as<double, true>(sums, strip, position);
+    if (kind.number == DType::int64) return add_as<std::int64_t>(sums, strip, position);
+    if (kind.number == DType::uint64) return add_as<std::uint64_t>(sums, strip, position);
+    add_as<double>(sums, strip, position);
   }
   HEADRACE_HD void finish(Lane lane, std::uint32_t key, std::int64_t /*tile*/, int /*earlier*/,
                           const Total& total) const {
     Total& kept = totals[(lane.outer * groups + key) * inner + lane.inner];
     kept = kind.add(kept, total);
+  }
+
+  [[nodiscard]] HEADRACE_HD std::int64_t offset_of(Lane lane, std::int64_t position) const {
+    return (lane.outer * positions + batch_start + position) * inner + lane.inner;
+  }
+  [[nodiscard]] HEADRACE_HD std::int64_t index_of(std::int64_t position) const {
+    return chunk_start + batch_start + position;
+  }
+
+  template <class Number, bool HasWeights = false, int Width>
+  HEADRACE_HD void add_as(Total (&sums)[Width], const Strip<Width>& strip,
+                          std::int64_t position) const {
+    const int count = strip.count;
+    const std::int64_t index = index_of(position);
+    const ConvertedTerms<Number, Width, HasWeights> converted(
+        terms, offset_of(strip.first, position), count);
+    for (int i = 0; i < count; ++i) sums[i] = kind.add(sums[i], kind.of(converted, i, index));
   }
 
   Kind kind;
@@ -104,6 +129,47 @@ struct JoinLayers {
   ErrorReporter<std::int64_t> overflows;
 };
 
+template <class Kind>
+void add_in_batches(Chunk& chunk, const GroupLayout& layout, GroupAdder<Kind> adder, Blocks in) {
+  const std::int64_t outer = product_of(in[0].box.shape, 0, layout.first);
+  const std::int64_t batch = layout.batch(outer * adder.inner);
+  std::optional<KeySorter> sorter;
+  if (layout.has_keys) sorter.emplace(chunk, in.back(), layout.groups, batch);
+  for (; adder.batch_start < adder.positions; adder.batch_start += batch) {
+    const std::int64_t count = std::min(batch, adder.positions - adder.batch_start);
+    const Segments<std::uint32_t> segments{
+        sorter ? sorter->sorted(adder.batch_start, count) : KeyedNumbers<std::uint32_t>{}, count,
+        static_cast<std::uint32_t>(layout.groups), outer, adder.inner};
+    add_segments(chunk, segments, adder);
+  }
+}
+
+template <class Kind>
+void add_chunk(Chunk& chunk, const GroupLayout& layout, const GroupAdder<Kind>& adder, Blocks in) {
+  add_in_batches(chunk, layout, adder, in);
+}
+
+/// An extreme does not depend on the order of its terms, so the CPU searches a run of them at once.
+void add_chunk(Chunk& chunk, const GroupLayout& layout, const GroupAdder<Extremes>& adder,
+               Blocks in) {
+  if (chunk.on_gpu() || layout.has_keys || adder.inner > 1)
+    return add_in_batches(chunk, layout, adder, in);
+  const std::int64_t length = adder.positions;
+  std::mutex mutex;
+  chunk.parallel_for(
+      in[0].box.size(), toolkit::element_grain, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t row = begin / length; row * length < end; ++row) {
+          const std::int64_t first = std::max(row * length, begin);
+          const std::int64_t last = std::min((row + 1) * length, end);
+          const std::int64_t offset = offset_of_extreme(in[0], adder.kind.order(), first, last);
+          // Another thread may have the rest of a row.
+          std::unique_lock lock(mutex, std::defer_lock);
+          if (last - first < length) lock.lock();
+          adder.finish({row, 0}, 0, 0, 0, adder.of({row, 0}, offset - row * length));
+        }
+      });
+}
+
 /// @param in are the values, then any weights, and then any keys.
 template <class Kind, class Total = Kind::Total>
 void add_groups(Chunk& chunk, const GroupLayout& layout, const Kind& kind, Blocks in,
@@ -116,23 +182,14 @@ void add_groups(Chunk& chunk, const GroupLayout& layout, const Kind& kind, Block
   if (!layout.carries || chunk.begins_run())
     for_each(chunk, size, SetTotal<Total>{totals, nullptr, kind.identity()});
 
-  GroupAdder<Kind> adder{kind,
-                         {Elements(in[0]), layout.has_weights ? Elements(in[1]) : Elements()},
-                         totals,
-                         layout.groups,
-                         inner,
-                         box.size() / outer / inner,
-                         box.origin[layout.first] * layout.layer()};
-  const std::int64_t batch = layout.batch(outer * inner);
-  std::optional<KeySorter> sorter;
-  if (layout.has_keys) sorter.emplace(chunk, in.back(), layout.groups, batch);
-  for (; adder.batch_start < adder.positions; adder.batch_start += batch) {
-    const std::int64_t count = std::min(batch, adder.positions - adder.batch_start);
-    const Segments<std::uint32_t> segments{
-        sorter ? sorter->sorted(adder.batch_start, count) : KeyedNumbers<std::uint32_t>{}, count,
-        static_cast<std::uint32_t>(layout.groups), outer, inner};
-    add_segments(chunk, segments, adder);
-  }
+  const GroupAdder<Kind> adder{kind,
+                               {Elements(in[0]), layout.has_weights ? Elements(in[1]) : Elements()},
+                               totals,
+                               layout.groups,
+                               inner,
+                               box.size() / outer / inner,
+                               box.origin[layout.first] * layout.layer()};
+  add_chunk(chunk, layout, adder, in);
   if (layout.carries && chunk.ends_run())
     for_each(chunk, size, SetTotal<Total>{bits_in<Total>(out), totals, {}});
 }
