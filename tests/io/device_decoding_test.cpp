@@ -23,9 +23,10 @@ Counts read(Runtime& runtime, const AnyArray& array) {
 }
 
 struct Frames {
-  Frames(const Shape& shape, const std::string& method) : array(generate(shape, Pattern::counts)) {
+  Frames(const Shape& shape, const std::string& method, const std::optional<Shape>& tile = {})
+      : array(generate(shape, Pattern::counts)) {
     cpu.write(array, hdf5_sink(path, "data",
-                               {.storage_chunk = Shape{1, shape[1], shape[2]},
+                               {.storage_chunk = tile.value_or(Shape{1, shape[1], shape[2]}),
                                 .compression = parse_compression(method)}));
   }
 
@@ -38,8 +39,9 @@ struct Frames {
 };
 
 /// Returns whether the device has decoded the frames.
-bool is_decoded_there(const Shape& shape, const std::string& method, RuntimeOptions options) {
-  Frames frames(shape, method);
+bool is_decoded_there(const Shape& shape, const std::string& method, RuntimeOptions options,
+                      const std::optional<Shape>& tile = {}) {
+  Frames frames(shape, method, tile);
   options.threads = options.threads.value_or(1);
   Runtime runtime = runtime_with({std::make_shared<TestDevice>()}, options);
   Counts values(shape.product());
@@ -57,6 +59,20 @@ TEST(DeviceDecoding, FollowsTheOption) {
     EXPECT_FALSE(is_decoded_there({40, 100, 200}, method, {.decode = Decode::cpu})) << method;
   }
   EXPECT_FALSE(is_decoded_there({3, 50, 200}, "none", {.decode = Decode::gpu}));
+}
+
+TEST(DeviceDecoding, PlacesTilesThatHaveNoFilters) {
+  EXPECT_TRUE(is_decoded_there({40, 300, 200}, "none", {}, Shape{8, 64, 64}));
+  EXPECT_FALSE(is_decoded_there({40, 300, 200}, "none", {.decode = Decode::cpu}, Shape{8, 64, 64}));
+}
+
+TEST(DeviceDecoding, LeavesOnePlaneOfThickTilesToTheHost) {
+  const Frames frames({64, 300, 200}, "none", Shape{64, 64, 64});
+  const Runtime runtime = runtime_with({std::make_shared<TestDevice>()}, {.threads = 1});
+  Counts values(std::size_t{300} * 200);
+  Job job;
+  job.write(AnyArray(hdf5_source(frames.path, "data", "5")), memory_sink(values));
+  EXPECT_FALSE(runtime.plan(job).passes.at(0).decodes_on_device);
 }
 
 TEST(DeviceDecoding, LeavesOneLongStreamToACoreUnlessItIsAskedFor) {
@@ -84,6 +100,14 @@ TEST_P(DecodingDevice, TakesStorageChunksLargerThanTheSlots) {
                              .threads = 64,
                              .decode = Decode::gpu});
     EXPECT_TRUE(read(tight, frames.stored()) == read(frames.cpu, frames.array)) << method;
+  }
+}
+
+TEST_P(DecodingDevice, TakesTilesWithoutFiltersInAnyStagingBuffers) {
+  Frames frames({21, 301, 203}, "none", Shape{8, 64, 64});
+  for (const std::int64_t pinned : {16 * KiB, 128 * KiB, 256 * KiB, 64 * MiB}) {
+    Runtime device = runtime({.pinned_memory = pinned, .threads = 2, .decode = Decode::gpu});
+    EXPECT_TRUE(read(device, frames.stored()) == read(frames.cpu, frames.array)) << pinned;
   }
 }
 

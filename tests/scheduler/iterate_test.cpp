@@ -60,6 +60,16 @@ TEST(Iterations, TakeManyStepsOnEachTripIfTheyDoNot) {
   EXPECT_EQ(plan.scratch_bytes, 0);
 }
 
+TEST(Iterations, FillTheBudgetWithTheirTemporalBlocks) {
+  for (const std::int64_t budget : {40 * MiB, 50 * MiB, 60 * MiB, 70 * MiB}) {
+    const Plan plan =
+        plan_of(runtime_on(cards(1), {.device_memory = budget, .host_memory = 4 * GiB}),
+                counted_up({9001, 9001}, {.steps = 400}));
+    EXPECT_GT(plan.passes.at(0).device_bytes, budget * 3 / 4);
+    EXPECT_LE(plan.passes.at(0).device_bytes, budget);
+  }
+}
+
 TEST(Iterations, SpillPastTheHostBudgetIntoFilesThatHaveNoNames) {
   const TemporaryFolder folder;
   const StirredPlane plane(40, {200, 100});

@@ -10,9 +10,7 @@ class IndexedReader final : public AddressedReader {
  public:
   IndexedReader(ChunkFormat chunks, std::shared_ptr<const ChunkIndex> index,
                 std::vector<InputFile> files, bool is_contiguous)
-      : AddressedReader(
-            std::move(chunks),
-            {.are_held = std::ranges::all_of(files, &InputFile::is_held), .are_shared = true}),
+      : AddressedReader(std::move(chunks), std::ranges::all_of(files, &InputFile::is_held)),
         index_(std::move(index)),
         files_(std::move(files)),
         is_contiguous_(is_contiguous) {}
@@ -32,10 +30,16 @@ class IndexedReader final : public AddressedReader {
   }
 
  protected:
-  [[nodiscard]] std::optional<Located> locate(const Index& position) const override {
-    const ChunkIndex::Entry* entry = index_->find(position);
-    if (!entry) return std::nullopt;
-    return Located{files_[entry->file].open(), entry->address, entry->bytes, entry->skipped};
+  [[nodiscard]] Locator locator() const override {
+    return [this, latest = static_cast<const InputFile*>(nullptr),
+            open = std::shared_ptr<const OpenFile>()](
+               const Index& position) mutable -> std::optional<Located> {
+      const ChunkIndex::Entry* entry = index_->find(position);
+      if (!entry) return std::nullopt;
+      if (const InputFile* file = &files_[entry->file]; std::exchange(latest, file) != file)
+        open = file->open();
+      return Located{open, entry->address, entry->bytes, entry->skipped};
+    };
   }
 
  private:
@@ -47,7 +51,7 @@ class IndexedReader final : public AddressedReader {
 }  // namespace
 
 std::optional<FilePermit> AddressedReader::permit() const {
-  if (files_.are_held) return std::nullopt;
+  if (are_files_held_) return std::nullopt;
   return std::make_optional<FilePermit>();
 }
 
@@ -55,7 +59,7 @@ bool AddressedReader::read_part(const Index& position, const Placement& placemen
                                 std::span<std::byte> scratch) const {
   if (!format().filters.empty()) return ChunkedReader::read_part(position, placement, scratch);
   const std::optional<FilePermit> held = permit();
-  const std::optional<Located> chunk = locate(position);
+  const std::optional<Located> chunk = locator()(position);
   if (chunk)
     chunk->file->reader.read(placement.runs, placement.to, chunk->address + placement.within,
                              scratch);
@@ -72,7 +76,7 @@ ChunkedReader::Encoded AddressedReader::fetch(const Located& chunk,
 std::optional<ChunkedReader::Encoded> AddressedReader::get(const Index& position,
                                                            codecs::MutableBytes room) const {
   const std::optional<FilePermit> held = permit();
-  const std::optional<Located> chunk = locate(position);
+  const std::optional<Located> chunk = locator()(position);
   return chunk ? std::optional(fetch(*chunk, room)) : std::nullopt;
 }
 
@@ -80,26 +84,40 @@ std::optional<ChunkedReader::Encoded> AddressedReader::get(const Index& position
 std::vector<std::optional<ChunkedReader::Encoded>> AddressedReader::get_for_batch(
     std::span<const Index> positions, codecs::MutableBytes room, BatchWriter& batch) const {
   const std::optional<FilePermit> held = permit();
-  const std::optional<Located> first = locate(positions[0]);
-  if (!first) return {std::nullopt};
-  require_room(first->bytes);
-  std::byte* place = batch.room_for(first->bytes);
-  if (!place) return {fetch(*first, room)};
+  const Locator locate = locator();
+  std::optional<Located> run = locate(positions[0]);
+  if (!run) return {std::nullopt};
+  require_room(run->bytes);
+  std::byte* place = batch.room_for(run->bytes);
+  if (!place) return {fetch(*run, room)};
 
-  const std::size_t most = batch.room_left();
-  std::int64_t bytes = first->bytes;
-  std::vector<std::optional<Encoded>> run{Encoded{{place, place + bytes}, first->skipped}};
-  while (files_.are_shared && run.size() < positions.size()) {
-    const std::optional<Located> next = locate(positions[run.size()]);
-    if (!next || next->file != first->file || next->address - bytes != first->address ||
-        next->bytes < 0 || std::cmp_greater(next->bytes, most - bytes))
-      break;
+  const std::byte* const end = place + batch.room_left();
+  const auto read_run = [&] {
+    run->file->reader.read(toolkit::Runs::one(run->bytes), place, run->address, room);
+  };
+  std::vector<std::optional<Encoded>> found{Encoded{{place, place + run->bytes}, run->skipped}};
+  for (const Index& position : positions.subspan(1)) {
+    const std::optional<Located> next = locate(position);
+    if (!next) {
+      found.emplace_back();
+      continue;
+    }
     require_room(next->bytes);
-    run.emplace_back(Encoded{{place + bytes, place + bytes + next->bytes}, next->skipped});
-    bytes += next->bytes;
+    const bool follows = next->file == run->file && next->address - run->bytes == run->address;
+    const std::int64_t offset =
+        follows ? run->bytes : round_up(run->bytes, BatchWriter::line_bytes);
+    if (offset + next->bytes > end - place) break;
+    found.emplace_back(Encoded{{place + offset, place + offset + next->bytes}, next->skipped});
+    if (follows) {
+      run->bytes += next->bytes;
+    } else {
+      read_run();
+      place += offset;
+      run = next;
+    }
   }
-  first->file->reader.read(toolkit::Runs::one(bytes), place, first->address, room);
-  return run;
+  read_run();
+  return found;
 }
 
 std::unique_ptr<ChunkedReader> indexed_reader(ChunkFormat format,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -11,7 +12,7 @@
 namespace headrace::io {
 
 /// Reads storage chunks that are ranges of files, on any number of threads. A format derives from
-/// it, and supplies `locate`.
+/// it, and supplies `locator`.
 class AddressedReader : public ChunkedReader {
  protected:
   struct Located {
@@ -21,16 +22,16 @@ class AddressedReader : public ChunkedReader {
     unsigned skipped = 0;
   };
 
-  struct Files {
-    bool are_held;    ///< If they are not, `locate` is called with a FilePermit.
-    bool are_shared;  ///< Whether a file may hold several storage chunks.
-  };
+  /// Returns nothing if the storage chunk at a position in the grid was never written.
+  using Locator = std::function<std::optional<Located>(const Index& position)>;
 
-  AddressedReader(ChunkFormat format, Files files)
-      : ChunkedReader(std::move(format)), files_(files) {}
+  /// @param are_files_held is false if a locator must be used with a FilePermit.
+  AddressedReader(ChunkFormat format, bool are_files_held)
+      : ChunkedReader(std::move(format)), are_files_held_(are_files_held) {}
 
-  /// Returns nothing if the storage chunk at this position in the grid was never written.
-  [[nodiscard]] virtual std::optional<Located> locate(const Index& position) const = 0;
+  /// Returns a locator for one thread. It may keep its latest file, since threads that took locks
+  /// for each storage chunk would spend half of their time asleep.
+  [[nodiscard]] virtual Locator locator() const = 0;
 
   [[nodiscard]] std::optional<Encoded> get(const Index& position,
                                            codecs::MutableBytes room) const final;
@@ -44,7 +45,7 @@ class AddressedReader : public ChunkedReader {
   [[nodiscard]] std::optional<FilePermit> permit() const;
   [[nodiscard]] Encoded fetch(const Located& chunk, codecs::MutableBytes room) const;
 
-  Files files_;
+  bool are_files_held_;
 };
 
 /// Makes a reader for storage chunks whose addresses have all been listed.

@@ -6,24 +6,23 @@
 
 #include <fmt/format.h>
 
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/error.hpp>
 
 namespace headrace::io {
 
 Layout ChunkedReader::layout_of(const ChunkFormat& format,
                                 std::optional<std::int64_t> encoded_bytes) {
-  if (format.filters.empty()) return {.storage_chunk = format.storage_chunk};
+  const bool has_filters = !format.filters.empty();
   return {.storage_chunk = format.storage_chunk,
-          .decoded_whole = true,
-          .scratch_bytes = codecs::Pipeline::scratch_bytes(format.plain_bytes()),
+          .decoded_whole = has_filters,
+          .scratch_bytes = has_filters ? codecs::Pipeline::scratch_bytes(format.plain_bytes()) : 0,
           .device_costs = codecs::Pipeline(format.filters, format.plain_bytes())
                               .device_costs(format.element_bytes, encoded_bytes)};
 }
 
 ChunkedReader::ChunkedReader(ChunkFormat format)
-    : format_(std::move(format)),
-      pipeline_(format_.filters, format_.plain_bytes()),
-      suits_devices_(pipeline_.device_costs(format_.element_bytes).has_value()) {}
+    : format_(std::move(format)), pipeline_(format_.filters, format_.plain_bytes()) {}
 
 template <class Body>
 void ChunkedReader::for_each_placement(const Region& region, std::byte* to, const Index& to_strides,
@@ -67,7 +66,10 @@ void ChunkedReader::read(const Region& region, std::byte* to, const Index& to_st
 
 bool ChunkedReader::add_to_batch(const Region& region, std::byte* to, const Index& to_strides,
                                  std::span<std::byte> scratch, BatchWriter& batch) const {
-  if (!suits_devices_) return false;
+  // A storage chunk without filters asks for no scratch, and makes do with the thread's.
+  const codecs::MutableBytes room = format_.filters.empty() ? scratch : pipeline_.entrance(scratch);
+  if (!layout().device_costs || std::ssize(room) < format_.plain_bytes() + 2 * detail::page_bytes)
+    return false;
   std::vector<Index> positions;
   std::vector<Placement> placements;
   for_each_placement(
@@ -77,8 +79,7 @@ bool ChunkedReader::add_to_batch(const Region& region, std::byte* to, const Inde
         placements.push_back(placement);
       });
   for (std::size_t done = 0; done < positions.size();) {
-    for (const auto& encoded :
-         get_for_batch(std::span(positions).subspan(done), pipeline_.entrance(scratch), batch)) {
+    for (const auto& encoded : get_for_batch(std::span(positions).subspan(done), room, batch)) {
       const std::int64_t bytes = format_.plain_bytes_at(positions[done]);
       const Placement& placement = placements[done++];
       if (encoded) {
@@ -108,9 +109,10 @@ bool ChunkedReader::read_part(const Index& position, const Placement& placement,
 }
 
 void ChunkedReader::require_room(std::uint64_t encoded_bytes) const {
-  if (std::cmp_less_equal(encoded_bytes, codecs::room_for(format_.plain_bytes()))) return;
-  throw IoError(fmt::format("it is said to take {} bytes, for {} of data", encoded_bytes,
-                            format_.plain_bytes()));
+  const std::int64_t plain = format_.plain_bytes();
+  if (std::cmp_less_equal(encoded_bytes, format_.filters.empty() ? plain : codecs::room_for(plain)))
+    return;
+  throw IoError(fmt::format("it is said to take {} bytes, for {} of data", encoded_bytes, plain));
 }
 
 }  // namespace headrace::io

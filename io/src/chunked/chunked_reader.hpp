@@ -44,8 +44,8 @@ class ChunkedReader : public ArrayReader {
   [[nodiscard]] virtual std::optional<Encoded> get(const Index& position,
                                                    codecs::MutableBytes room) const = 0;
 
-  /// Gets the first of some storage chunks for a device, and as many of the next as come with one
-  /// read. A format overrides this to put them where the batch has room, which saves a copy.
+  /// Gets the first of some storage chunks for a device, and as many of the next as it likes.
+  /// A format overrides this to put them where the batch has room, which saves a copy.
   [[nodiscard]] virtual std::vector<std::optional<Encoded>> get_for_batch(
       std::span<const Index> positions, codecs::MutableBytes room, BatchWriter& /*batch*/) const {
     return {get(positions[0], room)};
@@ -69,7 +69,6 @@ class ChunkedReader : public ArrayReader {
 
   ChunkFormat format_;
   codecs::Pipeline pipeline_;
-  bool suits_devices_;
 };
 
 }  // namespace headrace::io

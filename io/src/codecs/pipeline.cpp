@@ -67,10 +67,16 @@ Bytes Pipeline::decode(Bytes stored, unsigned skipped, MutableBytes scratch, std
 
 std::optional<DeviceCosts> Pipeline::device_costs(std::size_t element_bytes,
                                                   std::optional<std::int64_t> encoded_bytes) const {
-  if (filters_.empty() || plain_bytes_ > device_codecs::max_plain_bytes ||
-      !std::has_single_bit(element_bytes) || element_bytes > sizeof(std::uint64_t))
+  if (plain_bytes_ > device_codecs::max_plain_bytes || !std::has_single_bit(element_bytes) ||
+      element_bytes > sizeof(std::uint64_t))
     return std::nullopt;
   const auto bytes = static_cast<double>(plain_bytes_);
+  if (filters_.empty()) {
+    return DeviceCosts{.device_bytes = plain_bytes_ + device_codecs::BatchWriter::overhead_bytes,
+                       .core_seconds = bytes / 4e9,
+                       .multiprocessor_seconds = bytes / 8e9,
+                       .latency_seconds = 20e-6};
+  }
   // Each block of a storage chunk needs a task.
   double memory = static_cast<double>(encoded_bytes.value_or(plain_bytes_)) + bytes / 32;
   DeviceCosts costs{.latency_seconds = 100e-6};

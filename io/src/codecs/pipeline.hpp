@@ -35,7 +35,8 @@ class Pipeline {
   [[nodiscard]] Bytes decode(Bytes stored, unsigned skipped, MutableBytes scratch,
                              std::byte* wanted, std::optional<std::int64_t> least_bytes = {}) const;
 
-  /// Returns nothing unless a device can undo all of the filters.
+  /// Returns nothing unless a device can undo all of the filters. With none, it only puts the
+  /// elements in their places.
   /// @param encoded_bytes is the length of the longest storage chunk, if that is known.
   [[nodiscard]] std::optional<DeviceCosts> device_costs(
       std::size_t element_bytes, std::optional<std::int64_t> encoded_bytes = {}) const;

@@ -116,6 +116,8 @@ void widen(Layout& layout, const Layout& own) {
   if (layout.device_costs && own.device_costs && own.storage_chunk == layout.storage_chunk) {
     layout.device_costs->device_bytes =
         std::max(layout.device_costs->device_bytes, own.device_costs->device_bytes);
+  } else if (!layout.decoded_whole) {
+    layout.device_costs.reset();
   }
 }
 

@@ -49,11 +49,15 @@ struct CachedShard {
   io::CachedFile<Shard> open;
 };
 
+struct LatestShard {
+  std::string key;
+  std::shared_ptr<Shard> shard;
+};
+
 class ChunkReader final : public io::AddressedReader {
  public:
   ChunkReader(fs::path folder, const ArrayFormat& array, Time opened)
-      : AddressedReader(array.chunks,
-                        {.are_held = false, .are_shared = array.sharding.has_value()}),
+      : AddressedReader(array.chunks, false),
         folder_(std::move(folder)),
         array_(array),
         opened_(opened) {}
@@ -76,18 +80,26 @@ class ChunkReader final : public io::AddressedReader {
   }
 
  protected:
-  [[nodiscard]] std::optional<Located> locate(const Index& position) const override {
+  [[nodiscard]] Locator locator() const override {
+    return [this, latest = LatestShard()](const Index& position) mutable {
+      return locate(position, latest);
+    };
+  }
+
+ private:
+  [[nodiscard]] std::optional<Located> locate(const Index& position, LatestShard& latest) const {
     const std::optional<Sharding>& sharding = array_.sharding;
     const std::string key = array_.key_of(sharding ? sharding->shard_of(position) : position);
+    if (sharding && (!latest.shard || latest.key != key))
+      latest = {key, find_shard(*sharding, key)};
     std::optional<Located> chunk =
-        sharding ? locate_in_shard(*sharding, key, position) : locate_file(key);
+        sharding ? locate_in(*latest.shard, key, sharding->entry_of(position)) : locate_file(key);
     if (!chunk || !format().filters.empty() || chunk->bytes == format().plain_bytes()) return chunk;
     throw IoError(
         fmt::format("{} has {} bytes for a storage chunk of {}; it is truncated or damaged", key,
                     chunk->bytes, format().plain_bytes()));
   }
 
- private:
   [[nodiscard]] std::optional<Located> locate_file(const std::string& key) const {
     detail::Descriptor file = open_if_present(folder_ / key);
     if (!file) return std::nullopt;
@@ -124,23 +136,25 @@ class ChunkReader final : public io::AddressedReader {
     return shard;
   }
 
-  [[nodiscard]] std::optional<Located> locate_in_shard(const Sharding& sharding,
-                                                       const std::string& key,
-                                                       const Index& position) const {
+  [[nodiscard]] std::shared_ptr<Shard> find_shard(const Sharding& sharding,
+                                                  const std::string& key) const {
     std::unique_lock lock(mutex_);
     CachedShard& cached = shards_[key];
     lock.unlock();
     lock = std::unique_lock(cached.opening);
-    const std::shared_ptr<Shard> shard = cached.open.get([&] { return open_shard(sharding, key); });
-    lock.unlock();
-    if (!shard->file) return std::nullopt;
-    const std::uint64_t address = shard->index[2 * sharding.entry_of(position)];
-    const std::uint64_t bytes = shard->index[2 * sharding.entry_of(position) + 1];
+    return cached.open.get([&] { return open_shard(sharding, key); });
+  }
+
+  [[nodiscard]] static std::optional<Located> locate_in(const Shard& shard, const std::string& key,
+                                                        std::int64_t entry) {
+    if (!shard.file) return std::nullopt;
+    const std::uint64_t address = shard.index[2 * entry];
+    const std::uint64_t bytes = shard.index[2 * entry + 1];
     if (address == Sharding::absent && bytes == Sharding::absent) return std::nullopt;
-    if (address > shard->bytes || bytes > shard->bytes - address)
+    if (address > shard.bytes || bytes > shard.bytes - address)
       throw IoError(
           fmt::format("the index of the shard {} leads past its end; it is truncated", key));
-    return Located{shard->file, static_cast<std::int64_t>(address),
+    return Located{shard.file, static_cast<std::int64_t>(address),
                    static_cast<std::int64_t>(bytes)};
   }
 

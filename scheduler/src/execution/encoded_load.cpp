@@ -14,10 +14,14 @@ namespace {
 /// to this many decoded bytes, which at a high ratio still make a short upload.
 constexpr std::int64_t most_task_bytes = 16 * MiB;
 
-std::vector<Box> boxes_for(const Endpoint& source, const Box& part) {
+std::vector<Box> boxes_for(const Endpoint& source, const Box& part, const Staging& staging) {
+  // Storage chunks without filters leave some of a staging buffer free. Their tasks would otherwise
+  // take the thread's other one, and it would then wait for each upload.
+  const std::int64_t most =
+      source.layout.decoded_whole ? most_task_bytes : staging.buffer_bytes / 8 * 7;
   const std::int64_t shared_out =
       size_of(part.shape, source.dtype) / (std::int64_t{2} * source.threads);
-  const std::int64_t elements = std::min(shared_out, most_task_bytes) / size_of(source.dtype);
+  const std::int64_t elements = std::min(shared_out, most) / size_of(source.dtype);
   return cut_into_pieces(part, source.layout,
                          std::max(elements, source.layout.storage_chunk.product()));
 }
@@ -70,7 +74,7 @@ EncodedLoad::EncodedLoad(const WorkerContext& context, std::int64_t chunk, const
       buffer_(buffer),
       part_(part),
       stream_(context.device_context.next_decoding_stream()),
-      boxes_(boxes_for(endpoint_buffers.endpoint(), part)),
+      boxes_(boxes_for(endpoint_buffers.endpoint(), part, context.run.pool.staging())),
       unfinished_(boxes_.size()),
       free_area_(area),
       tasks_(context, chunk) {

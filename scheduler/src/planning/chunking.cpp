@@ -16,11 +16,6 @@ namespace {
 /// Launches, waits and the idle threads at a transfer's end, in the units of `Traffic::cost`.
 constexpr double cost_per_chunk = 4 * MiB;
 
-/// This is for allocating and freeing a GPU's memory. It counts only against the latency of coding
-/// on the device, which alone would make chunks of many gigabytes. Other chunks stay small enough
-/// without it, and their kernels are faster for being no smaller.
-constexpr double cost_per_allocated_byte = 0.04;
-
 /// The estimates trust that a storage chunk which is cut is still decoded only once. That takes a
 /// cache, or a copy on the device, and it fails where devices meet.
 constexpr double cutting_penalty = 1.25;
@@ -39,6 +34,20 @@ std::vector<std::int64_t> ladder(std::int64_t extent, std::int64_t unit, std::in
   return rungs;
 }
 
+/// Allocating and freeing a GPU's memory counts only against the latency of coding on the device,
+/// which alone would make chunks of many gigabytes. Other chunks stay small enough without it, and
+/// their kernels are faster for being no smaller. The CPU has each of its pages zeroed.
+double cost_per_allocated_byte(const PassGraph& graph, const Machine& machine) {
+  if (graph.decodes_on_device() || graph.encodes_on_device()) return 0.04;
+  return machine.gpu ? 0 : 1;
+}
+
+bool has_temporal_block(const PassGraph& graph) {
+  return std::ranges::any_of(graph.vertices, [](const PassGraph::Vertex& vertex) {
+    return vertex.node->kernel() != nullptr && vertex.node->kernel()->steps > 1;
+  });
+}
+
 double launch_cost(const PassGraph& graph) {
   double cost = 0;
   for (const PassGraph::Vertex& vertex : graph.vertices)
@@ -53,7 +62,8 @@ ChunkingSearch::ChunkingSearch(const PassGraph& graph, Machine machine)
       machine_(std::move(machine)),
       grain_(grain_of(graph)),
       largest_(graph.region.shape),
-      leader_(leading_layout(graph)) {
+      leader_(leading_layout(graph)),
+      has_temporal_block_(has_temporal_block(graph)) {
   if (const auto& runs = graph.runs; runs && runs->count > 1) {
     const std::int64_t longest = runs->longest_chunk();
     const std::int64_t unit = leader_.storage_chunk[runs->axis];
@@ -103,7 +113,7 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   footprint.include(schedule_of(0).footprint);
 
   const auto chunks = static_cast<double>(grid.size());
-  const int pipeline_slots =
+  int pipeline_slots =
       static_cast<int>(std::min<std::int64_t>(machine_.pipeline_slots, grid.size()));
   const Box box = grid[grid.number_of(middle)];
   const double share =
@@ -127,7 +137,7 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const Traffic traffic = traffic_of(typical, nullptr);
   // Of the chunks that share a storage chunk on a device, the sample may be one that decodes
   // nothing.
-  if (traffic.read_encoded > 0 && cuts_leader(chunk)) saved = 0;
+  if (traffic.placed > 0 || (traffic.read_encoded > 0 && cuts_leader(chunk))) saved = 0;
   const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
   // The floor keeps a job that moves nothing from taking all of the memory.
   const double exposed = std::max(traffic.transfer_cost() / share, work / 16);
@@ -140,10 +150,14 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const double idle =
       (exposed * horizons + work * (machine_.devices - 1) * std::max(horizons, chunks_at_once)) *
       share;
+  // A temporal block gains more from a larger chunk, with less halo to step, than from a third
+  // slot.
+  if (has_temporal_block_ && pipeline_slots > 2 &&
+      footprint.total(pipeline_slots) > machine_.budget)
+    pipeline_slots = 2;
   const std::int64_t bytes = footprint.total(pipeline_slots);
-  const double allocating = graph_.decodes_on_device() || graph_.encodes_on_device()
-                                ? static_cast<double>(bytes) * horizons * cost_per_allocated_byte
-                                : 0;
+  const double allocating =
+      static_cast<double>(bytes) * horizons * cost_per_allocated_byte(graph_, machine_);
   const double cost = work + idle + allocating + chunks * cost_per_chunk;
   return {grid_of(chunk, sweep), pipeline_slots, bytes,
           cuts_leader(chunk) ? cutting_penalty * cost : cost, launch_cost(graph_) / share};
@@ -184,18 +198,28 @@ std::vector<Chunking> ChunkingSearch::descend() const {
   }
 }
 
-std::vector<Chunking> ChunkingSearch::neighbours(const Shape& chunk) const {
+Shape ChunkingSearch::divided(Shape chunk, int axis, int rungs) const {
+  const std::int64_t parts = ceil_div(largest_[axis], chunk[axis]);
+  const std::int64_t wanted = std::max<std::int64_t>(parts - rungs * ceil_div(parts, 8), 1);
+  for (int each = 0; each < chunk.rank(); ++each) {
+    const std::int64_t extent = largest_[each];
+    chunk[each] = ceil_div(extent, each == axis ? wanted : ceil_div(extent, chunk[each]));
+  }
+  return aligned(chunk);
+}
+
+std::vector<Chunking> ChunkingSearch::neighbours(const Shape& chunk, Resize resize) const {
   std::vector<Chunking> found;
   const auto add = [&](const Shape& shape) {
     if (shape != chunk && grid_of(shape).size() <= max_chunks) found.push_back(judge(shape));
   };
   for (int axis = 0; axis < chunk.rank(); ++axis) {
-    const Shape larger = resized(chunk, axis, 1);
+    const Shape larger = (this->*resize)(chunk, axis, 1);
     add(larger);
-    add(resized(chunk, axis, -1));
+    add((this->*resize)(chunk, axis, -1));
     for (int other = 0; other < chunk.rank() && larger != chunk; ++other) {
-      add(resized(larger, other, -1));
-      if (other != axis) add(resized(larger, other, -2));
+      add((this->*resize)(larger, other, -1));
+      if (other != axis) add((this->*resize)(larger, other, -2));
     }
   }
   return found;
@@ -214,18 +238,25 @@ std::vector<Chunking> ChunkingSearch::in_storage_order() const {
   return path;
 }
 
-std::vector<Chunking> ChunkingSearch::candidates() const {
-  std::vector<Chunking> found = descend();
-  std::ranges::copy(in_storage_order(), std::back_inserter(found));
+void ChunkingSearch::improve(std::vector<Chunking>& found, Resize resize) const {
   const auto order = [&](const Chunking& chunking) {
     return std::pair(chunking.bytes > machine_.budget, chunking.cost);
   };
   for (std::optional<Shape> explored;;) {
     const Chunking best = std::ranges::min(found, {}, order);
-    if (best.bytes > machine_.budget || best.grid.cell() == explored) return found;
+    if (best.bytes > machine_.budget || best.grid.cell() == explored) return;
     explored = best.grid.cell();
-    std::ranges::copy(neighbours(*explored), std::back_inserter(found));
+    std::ranges::copy(neighbours(*explored, resize), std::back_inserter(found));
   }
+}
+
+std::vector<Chunking> ChunkingSearch::candidates() const {
+  std::vector<Chunking> found = descend();
+  std::ranges::copy(in_storage_order(), std::back_inserter(found));
+  improve(found, &ChunkingSearch::resized);
+  // The ladder may leave half of the budget unused, which costs a temporal block up to a fifth.
+  if (has_temporal_block_) improve(found, &ChunkingSearch::divided);
+  return found;
 }
 
 }  // namespace headrace::detail

@@ -28,6 +28,7 @@ struct Machine {
   bool alike = true;        ///< Whether the devices are all GPUs, or all not.
   Decode decode = Decode::automatic;
   std::vector<int> job_devices{};
+  std::int64_t staging_buffer_bytes = 0;
 };
 
 /// A way to cut a pass into chunks, judged by a few of them.
@@ -59,9 +60,20 @@ class ChunkingSearch {
 
  private:
   [[nodiscard]] bool cuts_leader(const Shape& chunk) const;
+
+  /// Moves an extent up its ladder.
   [[nodiscard]] Shape resized(Shape chunk, int axis, int rungs) const;
+
+  /// Divides each axis into equal parts, and one of them into an eighth fewer for each rung.
+  [[nodiscard]] Shape divided(Shape chunk, int axis, int rungs) const;
+
+  using Resize = Shape (ChunkingSearch::*)(Shape chunk, int axis, int rungs) const;
+
   [[nodiscard]] std::vector<Chunking> descend() const;
-  [[nodiscard]] std::vector<Chunking> neighbours(const Shape& chunk) const;
+  [[nodiscard]] std::vector<Chunking> neighbours(const Shape& chunk, Resize resize) const;
+
+  /// Adds the neighbours of the best chunking that fits, until none of them is better.
+  void improve(std::vector<Chunking>& found, Resize resize) const;
 
   /// Ever smaller chunks that are each one run of storage chunks. The descent may pass these by.
   [[nodiscard]] std::vector<Chunking> in_storage_order() const;
@@ -71,6 +83,7 @@ class ChunkingSearch {
   Shape grain_;  ///< What the extents of all chunks are multiples of.
   Shape largest_;
   Layout leader_;
+  bool has_temporal_block_;
   std::vector<std::vector<std::int64_t>> ladders_;  ///< The extents to try on each axis, rising.
 };
 

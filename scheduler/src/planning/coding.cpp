@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <headrace/units.hpp>
+
 namespace headrace::detail {
 namespace {
 
@@ -19,18 +21,25 @@ bool might_be_faster(const Endpoint& source, const DeviceCosts& costs, const Mac
          costs.core_seconds * std::max(count / machine.cores, 1.0);
 }
 
+bool may_decode(const Endpoint& source, const DeviceCosts& costs, const Machine& machine) {
+  // A storage chunk that is not decoded whole has no scratch of its own to wait in.
+  if (!source.layout.decoded_whole && costs.device_bytes > machine.staging_buffer_bytes + KiB)
+    return false;
+  return machine.decode == Decode::gpu ||
+         (machine.decode == Decode::automatic && might_be_faster(source, costs, machine));
+}
+
 /// @return whether the devices do its coding.
 bool place(Endpoint& end, const Machine& machine, bool is_source, bool wanted) {
   const std::optional<DeviceCosts>& costs = end.layout.device_costs;
   if (!costs || machine.multiprocessors == 0) return false;
-  const bool is_ruled_out =
-      is_source && (machine.decode == Decode::cpu || (machine.decode == Decode::automatic &&
-                                                      !might_be_faster(end, *costs, machine)));
-  end.coded_on_device = wanted && !is_ruled_out;
+  end.coded_on_device = wanted && (!is_source || may_decode(end, *costs, machine));
   const double seconds = end.coded_on_device ? costs->multiprocessor_seconds /
                                                    (machine.multiprocessors * machine.devices)
                                              : costs->core_seconds / machine.cores;
-  end.cost_per_coded_byte = cost_per_second * seconds / static_cast<double>(end.buffer_bytes());
+  // Without filters the host handles only what it reads, however much a slice leaves out.
+  const std::int64_t bytes = end.layout.decoded_whole ? end.buffer_bytes() : costs->device_bytes;
+  end.cost_per_coded_byte = cost_per_second * seconds / static_cast<double>(bytes);
   // The decoding of the chunks in flight overlaps.
   const int overlapping = is_source ? machine.pipeline_slots * machine.devices : 1;
   end.cost_per_launch = cost_per_second * (launch_seconds + costs->latency_seconds / overlapping);

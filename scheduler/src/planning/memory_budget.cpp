@@ -193,7 +193,8 @@ Machine MemoryBudget::machine(int pipeline_slots) const {
           .cores = std::min(staging.threads, staging.cores),
           .alike = std::ranges::all_of(job_devices_, is_like_holder),
           .decode = resources_.decode,
-          .job_devices = job_devices_};
+          .job_devices = job_devices_,
+          .staging_buffer_bytes = staging.buffer_bytes};
 }
 
 std::vector<PassGraph> MemoryBudget::graphs(const std::vector<Target>& targets) const {

@@ -23,6 +23,11 @@ constexpr double cost_per_write_run = 128 * KiB;
 constexpr double cost_per_memory_run = 512;
 constexpr double cost_per_gpu_byte = 0.05;
 constexpr double cost_per_cpu_byte = 0.5;
+/// It is higher, since a temporal block's transfers are from pinned memory and go both ways at
+/// once.
+constexpr double cost_per_stepped_gpu_byte = 0.06;
+/// Only whole rows are padded to begin on a cache line, and others are stepped so much slower.
+constexpr double cost_of_cut_rows = 1.15;
 constexpr double overlap_of_steps = 0.8;
 
 /// An array without storage chunks is stored as a single one.
@@ -74,8 +79,11 @@ double bytes_stepped(const PassGraph& graph, const Schedule& schedule) {
     for (int field = 0; field < call->outputs; ++field)
       ends += schedule.buffers[call->inputs[field]].bytes() +
               schedule.buffers[call->output + field].bytes();
-    bytes +=
-        static_cast<double>(kernel->steps * kernel->substeps - 1) * static_cast<double>(ends) / 2;
+    const int last = call->box.rank() - 1;
+    const bool cuts_rows =
+        last >= 0 && call->box.shape[last] < graph.vertices[call->vertex].node->shape[last];
+    bytes += static_cast<double>(kernel->steps * kernel->substeps - 1) * static_cast<double>(ends) /
+             2 * (cuts_rows ? cost_of_cut_rows : 1);
   }
   return bytes;
 }
@@ -91,12 +99,22 @@ double coding_cost(const Endpoint& end, const Box& box, double bytes, double usu
   return end.coded_on_device ? cost + end.cost_per_launch : cost * idleness(end, box);
 }
 
+/// The elements of storage chunks without filters need only be put in their places. The host does
+/// that for those that it reads. A device is sent all, even what a slice leaves out.
+void add_placing(Traffic& traffic, const Endpoint& end, const Box& fresh, double bytes) {
+  traffic.coding += bytes * end.cost_per_coded_byte.value_or(0);
+  if (!end.coded_on_device) return;
+  const auto sent = static_cast<double>(end.device_bytes_for(fresh, &DeviceCosts::device_bytes));
+  traffic.coding += std::max(sent - bytes, 0.0) + end.cost_per_launch;
+  traffic.placed += bytes;
+}
+
 void add_load(Traffic& traffic, const Endpoint& end, int vertex, const Box& fresh,
               const Schedule* previous) {
   const auto bytes = static_cast<double>(fresh.size() * size_of(end.dtype));
   traffic.read += bytes;
   (end.layout.in_memory ? traffic.memory_runs : traffic.read_runs) += runs_in(end, fresh);
-  if (!end.layout.decoded_whole) return;
+  if (!end.layout.decoded_whole) return add_placing(traffic, end, fresh, bytes);
   const double decoded =
       end.coded_on_device ? bytes : bytes_to_decode(end, vertex, fresh, previous);
   const double cut =
@@ -145,10 +163,11 @@ void Traffic::add(const PassGraph& graph, const Schedule& schedule, const Schedu
 
 double Traffic::cost(bool on_gpu) const {
   if (!on_gpu) return transfer_cost() + (on_device + stepped) * cost_per_cpu_byte;
-  // A GPU takes its steps beside the transfers, and a deep block's take the longer of the two.
-  const double moving = transfer_cost();
-  const double computing = (on_device + stepped) * cost_per_gpu_byte;
-  return moving + computing - (stepped > 0 ? overlap_of_steps * std::min(moving, computing) : 0);
+  if (stepped == 0) return transfer_cost() + on_device * cost_per_gpu_byte;
+  // The uploads, the downloads and the steps go side by side, and the longest of them counts most.
+  const double moving = transfer_cost() + std::max(read - written, 0.0);
+  const double computing = (on_device + stepped) * cost_per_stepped_gpu_byte;
+  return moving + computing - overlap_of_steps * std::min(moving, computing);
 }
 
 double Traffic::transfer_cost() const {

@@ -7,6 +7,7 @@
 #include <headrace/boundary.hpp>
 #include <headrace/error.hpp>
 #include <headrace/toolkit/grid.hpp>
+#include <headrace/toolkit/runs.hpp>
 
 namespace headrace::detail {
 
@@ -22,14 +23,22 @@ Endpoint::Endpoint(const std::string& owner, const Layout& asked, const Shape& a
                     to_string(unit), to_string(layout.offset), rank));
   }
   layout.decoded_whole = layout.decoded_whole && chunked();
-  if (!layout.decoded_whole || shape.product() == 0) layout.device_costs.reset();
+  if (!chunked() || shape.product() == 0) layout.device_costs.reset();
 }
 
 Endpoint::Endpoint(const Source& source)
-    : Endpoint(source.name(), source.layout(), source.shape(), source.dtype()) {}
+    : Endpoint(source.name(), source.layout(), source.shape(), source.dtype()) {
+  if (!layout.device_costs || layout.decoded_whole) return;
+  // A storage chunk that is one run of the array is read into its place, and leaves a device no
+  // work.
+  const Shape unit = clipped_storage_chunk();
+  if (toolkit::Runs::between(shape, unit, unit, dtype).counts.rank() == 0)
+    layout.device_costs.reset();
+}
 
 Endpoint::Endpoint(const Sink& sink, const Layout& asked, const Shape& array, DType type)
     : Endpoint(sink.name(), asked, array, type) {
+  if (!layout.decoded_whole) layout.device_costs.reset();
   if (layout.decoded_whole && layout.offset != Index::filled(shape.rank(), 0)) {
     throw UsageError(sink.name() + ": storage chunks that are written whole take no offset");
   }
@@ -74,9 +83,12 @@ void Endpoint::shrink_storage_chunk(int halvings) {
   }
 }
 
+Shape Endpoint::clipped_storage_chunk() const {
+  return intersection(Box::whole(layout.storage_chunk), Box::whole(shape)).shape;
+}
+
 std::int64_t Endpoint::buffer_bytes() const {
-  if (!layout.decoded_whole) return 0;
-  return size_of(intersection(Box::whole(layout.storage_chunk), Box::whole(shape)).shape, dtype);
+  return layout.decoded_whole ? size_of(clipped_storage_chunk(), dtype) : 0;
 }
 
 }  // namespace headrace::detail

@@ -53,6 +53,9 @@ struct Endpoint {
 
  private:
   Endpoint(const std::string& owner, const Layout& asked, const Shape& array, DType type);
+
+  /// Returns the shape of a storage chunk, but no more than the array's.
+  [[nodiscard]] Shape clipped_storage_chunk() const;
 };
 
 }  // namespace headrace::detail

@@ -13,9 +13,6 @@ namespace {
 /// Places are of type int. A batch ends after half of this, and one storage chunk takes no more.
 constexpr std::int64_t max_work_bytes = 2 * GiB - 1;
 
-/// The streaming stores that fill a staging buffer are fastest in whole cache lines.
-constexpr std::int64_t line_bytes = 64;
-
 /// Sends runs of bytes to consecutive addresses on the device, through staging buffers.
 class Sender {
  public:

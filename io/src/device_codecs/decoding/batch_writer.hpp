@@ -46,6 +46,9 @@ class BatchWriter {
   /// the tasks of its codec.
   static constexpr std::int64_t overhead_bytes = 768;
 
+  /// The streaming stores that fill a staging buffer are fastest in whole cache lines.
+  static constexpr std::int64_t line_bytes = 64;
+
   BatchWriter(BatchList& list, Uploader& uploader) : list_(list), uploader_(uploader) {}
 
   /// Returns where encoded bytes need no further copy, or null if a staging buffer is too small.

@@ -234,7 +234,8 @@ class DirectVirtualReader final : public io::ArrayReader {
   void follow(const RegularMapping& mapping, const Layout& own, const Shape& source_shape) {
     if (own.storage_chunk.rank() == 0 || source_shape.product() == 0) return;
     layout_.decoded_whole = own.decoded_whole;
-    layout_.device_costs = own.device_costs;
+    // Gaps between the mappings leave a box to the host, which merely placing it does not repay.
+    layout_.device_costs = own.decoded_whole ? own.device_costs : std::nullopt;
     layout_.storage_chunk = Shape::filled(mapping.place.count.rank(), 1);
     layout_.offset = Index::filled(mapping.place.count.rank(), 0);
     mapping.for_each_pair_of_axes([&](int axis, int other) {

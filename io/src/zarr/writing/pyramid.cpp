@@ -123,14 +123,15 @@ void write_means(const detail::Descriptor& file, const Level& level, const Shape
 class MeansReader final : public io::AddressedReader {
  public:
   MeansReader(const detail::Descriptor& file, const Level& fine, const Shape& coarse, DType dtype)
-      : AddressedReader({means_of(fine), size_of(dtype)}, {.are_held = true, .are_shared = true}),
+      : AddressedReader({means_of(fine), size_of(dtype)}, true),
         file_(io::OpenFile::borrowed(file.number())),
         records_(Box::whole(coarse), means_of(fine)) {}
 
  protected:
-  [[nodiscard]] std::optional<Located> locate(const Index& position) const override {
-    return Located{file_, records_.number_of(position) * format().plain_bytes(),
-                   format().plain_bytes()};
+  [[nodiscard]] Locator locator() const override {
+    return [this, bytes = format().plain_bytes()](const Index& position) {
+      return Located{file_, records_.number_of(position) * bytes, bytes};
+    };
   }
 
  private:

@@ -17,13 +17,12 @@ namespace headrace::detail {
 template <class Table>
 class Columns {
  public:
-  static constexpr int depth = Table::rank == 1 ? 1 : 16;
-
   explicit Columns(const Table& table)
       : table_(table),
+        depth_(depth_for(table.shape.product())),
         length_(Table::rank == 1 ? 1 : table.shape[0]),
         width_(table.shape[Table::rank - 1]),
-        rows_(table.shape.product() / length_ / width_ * ceil_div(length_, depth)) {
+        rows_(table.shape.product() / length_ / width_ * ceil_div(length_, depth_)) {
     const std::int64_t widest = rows_ < 4 ? for_each_threads : for_each_threads / 4;
     while (lanes() < width_ && lanes() < widest) ++lane_bits_;
     tiles_per_row_ = static_cast<unsigned>(ceil_div(width_, lanes()));
@@ -49,14 +48,22 @@ class Columns {
       table_.advance(at, axis, row % table_.shape[axis]);
       row /= table_.shape[axis];
     }
+    const int depth = Table::rank == 1 ? 1 : depth_;
     table_.advance(at, 0, row * depth);
     const std::int64_t left = length_ - row * depth;
-    bool overreach = depth > 1 && table_.overreaches(at);
+    bool overreach = Table::rank > 1 && table_.overreaches(at);
     if (!overreach) walk(at, left < depth ? static_cast<int>(left) : depth, overreach);
     return !overreach;
   }
 
  private:
+  /// A small box in long columns would fill the card only a few times, and leave it half idle for
+  /// the last of them.
+  static int depth_for(std::int64_t elements) {
+    if (Table::rank == 1) return 1;
+    return elements < std::int64_t{1} << 24 ? 8 : 16;
+  }
+
   [[nodiscard]] HEADRACE_HD std::int64_t lanes() const { return std::int64_t{1} << lane_bits_; }
 
   /// Unrolled, neighbouring elements would share products, and how those are fused into additions
@@ -76,6 +83,7 @@ class Columns {
   }
 
   Table table_;
+  int depth_;
   std::int64_t length_;
   std::int64_t width_;
   std::int64_t rows_;

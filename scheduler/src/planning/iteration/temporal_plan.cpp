@@ -128,7 +128,7 @@ class TemporalPlanner {
     double least = std::numeric_limits<double>::infinity();
     const std::int64_t most = std::min(period_, builder_.strategy.max_depth);
     if (site.held && site.held->empty()) return most;
-    for (std::int64_t tried = 1;; tried = std::min(tried + ceil_div(tried, 2), most)) {
+    for (std::int64_t tried = 1;; tried = std::min(tried + ceil_div(tried, 4), most)) {
       const std::int64_t blocks = ceil_div(period_, tried);
       const std::int64_t depth = ceil_div(period_, blocks);
       std::vector<Target> targets;
@@ -137,9 +137,11 @@ class TemporalPlanner {
         targets.push_back({field, sink_into(outline(*field))});
       const auto each = builder_.estimate(targets);
       if (!each) return best;
-      const double cost = each->front().cost * static_cast<double>(blocks);
+      // The last block may take fewer steps, and about half of a block's cost is in those.
+      const double cost = each->front().cost * static_cast<double>(blocks * depth + period_) /
+                          static_cast<double>(2 * depth);
       if (cost < least) std::tie(best, least) = std::pair(depth, cost);
-      if (tried == most || cost > 2 * least) return best;
+      if (tried == most || cost > 1.5 * least) return best;
     }
   }
 
