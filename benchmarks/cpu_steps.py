@@ -1,7 +1,6 @@
 """Each step on the CPU beside SciPy or NumPy, from a cached .npy file to another."""
 
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import scipy.fft
 from command import Command
 from scipy import ndimage
-from table import judge
+from table import compare
 
 SHAPE = (131, 360, 363)
 
@@ -84,10 +83,12 @@ class CpuSteps:
         job = [step, source, *options, "-o", ours]
         row = command.time(job, lambda: ours.unlink(missing_ok=True), name=words[:40], budget=False)
 
-        start = time.perf_counter()
-        np.save(theirs, peer(np.load(source)))
-        ratio = row.rate * 1e9 * (time.perf_counter() - start) / values.nbytes
-        judge(f"{ratio:.2f} times the peer", 1, ratio >= 1)
+        other = command.time_other(
+            "NumPy or SciPy",
+            lambda: np.save(theirs, peer(np.load(source))),
+            lambda: theirs.unlink(missing_ok=True),
+        )
+        compare(row, other, 1)
         expected = np.load(theirs)
         # A transform spreads the rounding of its largest term, the sum, over the others.
         tolerance = 1e-4 * np.abs(expected).mean() + 1e-7 * np.abs(expected).max()

@@ -18,9 +18,9 @@ headrace_layer(headrace_kernels
   src/filters/correlation_on_cpu.cpp
   src/filters/gaussian.cu
   src/filters/heat.cu
-  src/filters/median_bit_planes.cu
-  src/filters/median_filter.cu
-  src/filters/median_on_cpu.cpp
+  src/filters/median/median_bit_planes.cu
+  src/filters/median/median_filter.cu
+  src/filters/median/median_on_cpu.cpp
   src/filters/separable_filters.cu
   src/filters/skipping_nan.cpp
   src/filters/window_means.cpp
@@ -82,8 +82,11 @@ if(HEADRACE_HAS_CUDA)
   target_include_directories(headrace_kernels SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(headrace_kernels PRIVATE ${CMAKE_DL_LIBS})
 endif()
-# What the compiler inlines into a hot loop must not depend on the files beside it.
-set_target_properties(headrace_kernels PROPERTIES UNITY_BUILD OFF)
+# What the compiler inlines into a hot loop must not depend on the files beside it. The presets for
+# checks have the build type None, and are not timed.
+if(NOT CMAKE_BUILD_TYPE STREQUAL None)
+  set_target_properties(headrace_kernels PROPERTIES UNITY_BUILD OFF)
+endif()
 # Selecting between floats vectorises only if no one looks at the exceptions that they raise.
 target_compile_options(headrace_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-fno-trapping-math;-fno-math-errno>"

@@ -18,15 +18,15 @@ struct LoadAs {
   std::int64_t offset;
 };
 
-template <class To>
+template <class To, class OffsetOf>
 struct CopyAs {
   template <class Stored>
   HEADRACE_HD void operator()(Stored type) const {
-    for (int i = 0; i < count; ++i) to[i] = LoadAs<To>{data, offset + i}(type);
+    for (int i = 0; i < count; ++i) to[i] = LoadAs<To>{data, offset_of(i)}(type);
   }
 
   const std::byte* data;
-  std::int64_t offset;
+  OffsetOf offset_of;
   int count;
   To* to;
 };
@@ -44,9 +44,10 @@ struct Elements {
     return dispatch(dtype, LoadAs<To>{data, offset});
   }
 
-  template <class To>
-  HEADRACE_HD void copy(std::int64_t offset, int count, To* to) const {
-    dispatch(dtype, CopyAs<To>{data, offset, count, to});
+  /// Converts the elements at `offset_of(i)`, for each `i` below `count`.
+  template <class To, class OffsetOf>
+  HEADRACE_HD void copy(const OffsetOf& offset_of, int count, To* to) const {
+    dispatch(dtype, CopyAs<To, OffsetOf>{data, offset_of, count, to});
   }
 
   const std::byte* data = nullptr;

@@ -79,6 +79,7 @@ template <class Key, class Adder>
 struct SegmentTree {
   using Total = Adder::Total;
   static constexpr int most_levels = 7;
+  static constexpr bool has_shortcuts = requires { &Adder::template add_strip<2>; };
 
   [[nodiscard]] HEADRACE_HD Total& block(int level, Lane lane, std::int64_t number) const {
     const std::int64_t blocks = segments.count >> level * segment_tile_bits;
@@ -94,7 +95,7 @@ struct SegmentTree {
           [&](int i, Lane lane) { totals[i] = adder.add(totals[i], block(level, lane, number)); });
     }
     const std::int64_t position = segments.position_at(number);
-    if constexpr (Width > 1 && requires { adder.add_strip(totals, strip, position); }) {
+    if constexpr (Width > 1 && has_shortcuts) {
       adder.add_strip(totals, strip, position);
     } else {
       strip.for_each(
@@ -134,6 +135,16 @@ struct AddBlock {
     if (key == tree.segments.left_out ||
         key != tree.segments.key_at(((strip.part + 1) << bits) - 1))
       return;
+#ifndef __CUDA_ARCH__
+    if constexpr (Width == 1 && Tree::has_shortcuts) {
+      if (level == 1) {
+        tree.block(1, strip.first, strip.part) = tree.adder.of_tile(strip.first, [&](int i) {
+          return tree.segments.position_at(strip.part * segment_tile + i);
+        });
+        return;
+      }
+    }
+#endif
     typename Tree::Total totals[Width];
     strip.for_each([&](int i, Lane /*lane*/) { totals[i] = tree.adder.identity(); });
     HEADRACE_UNROLL_BY(4)
@@ -195,8 +206,9 @@ inline std::int64_t segments_scratch(std::int64_t count, std::int64_t lanes,
 
 /// An adder has a type `Total`, its `identity()`, `of(lane, position)` and `add(a, b)`. Each key's
 /// total goes to `finish(lane, key, tile, earlier, total)`, with the tile of 32 in which its
-/// segment begins, and the number of those that begin earlier in that tile. It may have
-/// `add_strip(totals, strip, position)`, which adds one position of each lane faster.
+/// segment begins, and the number of those that begin earlier in that tile. For the CPU it may
+/// have both `add_strip(totals, strip, position)`, which adds one position of each lane, and
+/// `of_tile(lane, position_of)`, the total of 32 positions of one.
 template <class Key, class Adder>
 void add_segments(Chunk& chunk, const Segments<Key>& segments, const Adder& adder) {
   const std::int64_t lanes = segments.outer * segments.inner;

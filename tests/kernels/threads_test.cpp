@@ -5,8 +5,8 @@
 
 #include <headrace/toolkit/lines.hpp>
 
-#include "filters/median_bit_planes.hpp"
-#include "filters/median_tiles.hpp"
+#include "filters/median/median_bit_planes.hpp"
+#include "filters/median/median_tiles.hpp"
 #include "selecting.hpp"
 #include "support/dense.hpp"
 #include "support/dice.hpp"

@@ -31,7 +31,7 @@ struct Layout {
   /// Whether a sink accepts a smaller storage chunk if the job does not fit its budget with this
   /// one. `Delivery::storage_chunk` then says which.
   bool may_shrink = false;
-  /// It is set if a device can decode, or encode, storage chunks that are decoded whole.
+  /// It is set if a device can decode a source's storage chunks, or encode a sink's whole ones.
   std::optional<DeviceCosts> device_costs{};
 };
 

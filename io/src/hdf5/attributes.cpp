@@ -10,6 +10,7 @@ Values::Values(hid_t type, hid_t space)
       // libhdf5 refuses a null buffer even for no elements.
       bytes_(H5Tget_size(type) * std::max<hssize_t>(H5Sget_simple_extent_npoints(space), 1)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the first Lock can fail, and that came before.
 Values::~Values() {
   const Lock lock;
   H5Dvlen_reclaim(type_, space_, H5P_DEFAULT, bytes_.data());

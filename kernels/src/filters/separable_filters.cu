@@ -7,7 +7,7 @@
 #include <headrace/toolkit/lines.hpp>
 
 #include "constant.hpp"
-#include "median_filter.hpp"
+#include "median/median_filter.hpp"
 #include "selecting.hpp"
 #include "skipping_nan.hpp"
 #include "window_means.hpp"

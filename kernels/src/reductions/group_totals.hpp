@@ -28,13 +28,14 @@ struct Terms {
   Elements weights;
 };
 
-/// Some neighbouring terms that have been converted, so that the CPU's loop over them has no
+/// Some terms that have been converted, so that the CPU's loop over them has no
 /// branch on their type.
 template <class Number, int Width, bool HasWeights>
 struct ConvertedTerms {
-  HEADRACE_HD ConvertedTerms(const Terms& terms, std::int64_t offset, int count) {
-    terms.values.copy(offset, count, values);
-    if constexpr (HasWeights) terms.weights.copy(offset, count, weights);
+  template <class OffsetOf>
+  HEADRACE_HD ConvertedTerms(const Terms& terms, const OffsetOf& offset_of, int count) {
+    terms.values.copy(offset_of, count, values);
+    if constexpr (HasWeights) terms.weights.copy(offset_of, count, weights);
   }
 
   template <class Wanted>

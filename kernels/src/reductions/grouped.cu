@@ -61,10 +61,22 @@ struct GroupAdder {
   template <int Width>
   HEADRACE_HD void add_strip(Total (&sums)[Width], const Strip<Width>& strip,
                              std::int64_t position) const {
-    if (terms.weights.data) return add_as<double, true>(sums, strip, position);
-    if (kind.number == DType::int64) return add_as<std::int64_t>(sums, strip, position);
-    if (kind.number == DType::uint64) return add_as<std::uint64_t>(sums, strip, position);
-    add_as<double>(sums, strip, position);
+    const int count = strip.count;
+    const std::int64_t index = index_of(position);
+    const auto offsets = [first = offset_of(strip.first, position)](int i) { return first + i; };
+    with_converted<Width>(offsets, count, [&](const auto& converted) {
+      for (int i = 0; i < count; ++i) sums[i] = kind.add(sums[i], kind.of(converted, i, index));
+    });
+  }
+  template <class PositionOf>
+  [[nodiscard]] HEADRACE_HD Total of_tile(Lane lane, const PositionOf& position_of) const {
+    const auto offsets = [&](int i) { return offset_of(lane, position_of(i)); };
+    return with_converted<segment_tile>(offsets, segment_tile, [&](const auto& converted) {
+      Total sum = kind.identity();
+      for (int i = 0; i < segment_tile; ++i)
+        sum = kind.add(sum, kind.of(converted, i, index_of(position_of(i))));
+      return sum;
+    });
   }
   HEADRACE_HD void finish(Lane lane, std::uint32_t key, std::int64_t /*tile*/, int /*earlier*/,
                           const Total& total) const {
@@ -79,14 +91,14 @@ struct GroupAdder {
     return chunk_start + batch_start + position;
   }
 
-  template <class Number, bool HasWeights = false, int Width>
-  HEADRACE_HD void add_as(Total (&sums)[Width], const Strip<Width>& strip,
-                          std::int64_t position) const {
-    const int count = strip.count;
-    const std::int64_t index = index_of(position);
-    const ConvertedTerms<Number, Width, HasWeights> converted(
-        terms, offset_of(strip.first, position), count);
-    for (int i = 0; i < count; ++i) sums[i] = kind.add(sums[i], kind.of(converted, i, index));
+  template <int Width, class OffsetOf, class Body>
+  HEADRACE_HD auto with_converted(const OffsetOf& offsets, int count, const Body& body) const {
+    if (terms.weights.data) return body(ConvertedTerms<double, Width, true>(terms, offsets, count));
+    if (kind.number == DType::int64)
+      return body(ConvertedTerms<std::int64_t, Width, false>(terms, offsets, count));
+    if (kind.number == DType::uint64)
+      return body(ConvertedTerms<std::uint64_t, Width, false>(terms, offsets, count));
+    return body(ConvertedTerms<double, Width, false>(terms, offsets, count));
   }
 
   Kind kind;

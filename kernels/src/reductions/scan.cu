@@ -15,7 +15,7 @@ using toolkit::Lines;
 using toolkit::ScanKernels;
 
 /// Totals of blocks this long are too few to matter, and chunks need be no longer.
-constexpr std::int64_t max_stored_factor = 1024;
+constexpr std::int64_t longest_stored_block = 1024;
 
 /// A thread takes a line of a block. A chunk with few lines is cut into blocks to make more, but
 /// the blocks' totals are scanned by one thread for each line.
@@ -42,7 +42,7 @@ class Scan {
     if (extent <= reach) return within(array, inclusive, extent);
     return within(array, inclusive,
                   static_cast<std::int64_t>(
-                      std::bit_floor<std::uint64_t>(std::min(reach, max_stored_factor))));
+                      std::bit_floor<std::uint64_t>(std::min(reach, longest_stored_block))));
   }
 
  private:

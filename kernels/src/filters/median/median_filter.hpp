@@ -1,6 +1,6 @@
 #pragma once
 
-#include "windows.hpp"
+#include "filters/windows.hpp"
 
 namespace headrace::kernels {
 

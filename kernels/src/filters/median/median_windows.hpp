@@ -5,9 +5,9 @@
 
 #include <headrace/chunk.hpp>
 
+#include "filters/window_offsets.hpp"
 #include "keys.hpp"
 #include "selection.hpp"
-#include "window_offsets.hpp"
 
 namespace headrace::kernels {
 
