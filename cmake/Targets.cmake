@@ -3,7 +3,8 @@
 function(headrace_sources target)
   target_sources(${target} PRIVATE ${ARGN})
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
-    UNITY_BUILD ${HEADRACE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 15)
+    UNITY_BUILD ${HEADRACE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 15
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
