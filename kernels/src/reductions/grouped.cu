@@ -68,13 +68,14 @@ struct GroupAdder {
       for (int i = 0; i < count; ++i) sums[i] = kind.add(sums[i], kind.of(converted, i, index));
     });
   }
-  template <class PositionOf>
-  [[nodiscard]] HEADRACE_HD Total of_tile(Lane lane, const PositionOf& position_of) const {
-    const auto offsets = [&](int i) { return offset_of(lane, position_of(i)); };
+  [[nodiscard]] HEADRACE_HD Total of_tile(Lane lane, const std::int64_t* tile) const {
+    const auto offsets = [tile, first = offset_of(lane, 0), step = inner](int i) {
+      return first + tile[i] * step;
+    };
     return with_converted<segment_tile>(offsets, segment_tile, [&](const auto& converted) {
       Total sum = kind.identity();
       for (int i = 0; i < segment_tile; ++i)
-        sum = kind.add(sum, kind.of(converted, i, index_of(position_of(i))));
+        sum = kind.add(sum, kind.of(converted, i, index_of(tile[i])));
       return sum;
     });
   }
