@@ -172,6 +172,7 @@ class MatchFinder {
   /// Returns the next eight bytes as they would be if they repeated the element before.
   HEADRACE_HD static std::uint64_t run_at(const Byte* here, int period) {
     if (period == 1) return here[-1] * 0x0101'0101'0101'0101U;
+    if (period == 2) return (here[-2] | here[-1] << 8) * 0x0001'0001'0001'0001U;
     std::uint64_t run = load<std::uint64_t>(here - period) << (64 - 8 * period);
     for (int bits = 8 * period; bits < 64; bits *= 2) run |= run >> bits;
     return run;

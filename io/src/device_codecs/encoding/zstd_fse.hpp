@@ -33,22 +33,16 @@ class FseEncoder {
   static constexpr int max_log = 8;
   static constexpr int state_bits = max_log + 1;
 
-  /// A single symbol gets a table of one state, and takes no bits.
-  /// @param counts have at least one that is not 0, and no more such than the table has states.
-  template <class Threads>
-  HEADRACE_HD void build(Threads& team, const Word* counts, int symbols, int log) {
-    team.for_each(1, [&](int /*thread*/) { share_out(counts, symbols, log); });
-    team.for_each(symbols, [&](int symbol) {
-      const auto [first, count] = shares_[symbol];
-      for (int i = first; i < first + count; ++i)
-        symbols_[i * spreading_step(states()) & (states() - 1)] = symbol;
-    });
-    team.for_each(symbols, [&](int symbol) {
-      const auto [first, count] = shares_[symbol];
-      for (int place = 0, next = first; next < first + count; ++place) {
-        if (const int owner = symbols_[place]; owner == symbol) places_[next++] = place;
-      }
-    });
+  /// Builds some tables side by side, since each leaves most of a team idle. A single symbol gets a
+  /// table of one state, and takes no bits.
+  /// @param counts has a row for each table. At least one of a row is not 0, and no more such than
+  /// the table has states.
+  template <class Threads, int Tables, int Symbols>
+  HEADRACE_HD static void build(Threads& team, FseEncoder (&tables)[Tables],
+                                const Word (&counts)[Tables][Symbols], int log) {
+    team.for_each(Tables, [&](int i) { tables[i].share_out(counts[i], Symbols, log); });
+    team.for_each(Tables * Symbols, [&](int i) { tables[i / Symbols].spread(i % Symbols); });
+    team.for_each(Tables * Symbols, [&](int i) { tables[i / Symbols].list_places(i % Symbols); });
   }
 
   [[nodiscard]] HEADRACE_HD Mode mode() const { return log_ == 0 ? one_symbol : described; }
@@ -128,6 +122,19 @@ class FseEncoder {
     shares_[commonest].count += left;
     for (int symbol = 0, first = 0; symbol < symbols; first += shares_[symbol++].count)
       shares_[symbol].first = first;
+  }
+
+  HEADRACE_HD void spread(int symbol) {
+    const auto [first, count] = shares_[symbol];
+    for (int i = first; i < first + count; ++i)
+      symbols_[i * spreading_step(states()) & (states() - 1)] = symbol;
+  }
+
+  HEADRACE_HD void list_places(int symbol) {
+    const auto [first, count] = shares_[symbol];
+    for (int place = 0, next = first; next < first + count; ++place) {
+      if (const int owner = symbols_[place]; owner == symbol) places_[next++] = place;
+    }
   }
 
   HEADRACE_HD static Field field_of_count(int count, int left) {

@@ -129,9 +129,9 @@ class LiteralEncoder {
     constexpr int worth_a_table = 32;
     if (listed < worth_a_table) return team.on(0, [&] { return list_weights(listed, weight_of); });
     // Two weights at least must have states, or a decoder would not find the end.
-    team.for_each(weights, [&](int weight) { weight_counts_[weight] = weight < 2 ? 1 : 0; });
-    team.for_each(listed, [&](int byte) { atomic_add(weight_counts_[weight_of(byte)], 1); });
-    table_.build(team, weight_counts_, weights, max_weight_log);
+    team.for_each(weights, [&](int weight) { weight_counts_[0][weight] = weight < 2 ? 1 : 0; });
+    team.for_each(listed, [&](int byte) { atomic_add(weight_counts_[0][weight_of(byte)], 1); });
+    FseEncoder::build(team, tables_, weight_counts_, max_weight_log);
     return team.on(0, [&] { return encode_weights(listed, weight_of); });
   }
 
@@ -149,18 +149,19 @@ class LiteralEncoder {
   /// Two states take turns.
   template <class WeightOf>
   HEADRACE_HD int encode_weights(int listed, const WeightOf& weight_of) {
+    const FseEncoder& table = tables_[0];
     description_.bits = 8;
-    table_.describe(description_);
-    int current = table_.start(weight_of(listed - 1));
-    int other = table_.start(weight_of(listed - 2));
+    table.describe(description_);
+    int current = table.start(weight_of(listed - 1));
+    int other = table.start(weight_of(listed - 2));
     for (int byte = listed - 3; byte >= 0; --byte) {
       int next = current;
-      description_.put(table_.encode(next, table_.transition_of(weight_of(byte))));
+      description_.put(table.encode(next, table.transition_of(weight_of(byte))));
       current = other;
       other = next;
     }
-    description_.put(table_.finish(current));
-    description_.put(table_.finish(other));
+    description_.put(table.finish(current));
+    description_.put(table.finish(other));
     description_.put({1, 1});
     description_.bytes[0] = static_cast<Byte>(description_.size() - 1);
     return description_.size();
@@ -169,8 +170,8 @@ class LiteralEncoder {
   deflate::HuffmanBuilder builder_;
   Byte lengths_[symbols];
   std::uint16_t codes_[symbols];
-  Word weight_counts_[weights];
-  FseEncoder table_;
+  Word weight_counts_[1][weights];
+  FseEncoder tables_[1];
   Description description_;
 };
 

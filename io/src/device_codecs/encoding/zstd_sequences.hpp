@@ -61,9 +61,7 @@ class SequenceEncoder {
     });
     // Few sequences get a small table, which still has a state for each of their symbols.
     const int log = std::clamp(highest_bit(list.count) + 1, 5, int{FseEncoder::max_log});
-    HEADRACE_NO_UNROLL
-    for (int code = 0; code < code_count; ++code)
-      tables_[code].build(team, counts_[code], max_symbols, log);
+    FseEncoder::build(team, tables_, counts_, log);
     const int described = team.on(0, [&] { return describe(list.count); });
     const int bits = team.sum([&](int thread) {
       int sum = 0;
