@@ -14,6 +14,9 @@ using Field = IterationState::Field;
 
 constexpr std::int64_t host_bytes_for_observers = 256 * MiB;
 
+/// Both stores of the state are zeroed and pinned. It is in the unit of `Traffic::cost`.
+constexpr double cost_per_stored_byte = 8;
+
 class TemporalPlanner {
  public:
   explicit TemporalPlanner(IterationDraft& draft)
@@ -128,6 +131,10 @@ class TemporalPlanner {
     double least = std::numeric_limits<double>::infinity();
     const std::int64_t most = std::min(period_, builder_.strategy.max_depth);
     if (site.held && site.held->empty()) return most;
+    // A single block that no one watches needs no store for the state.
+    const auto state_bytes =
+        static_cast<double>(draft_.node.shape.product() * draft_.field_bytes());
+    const double storing = draft_.is_watched() ? 0 : state_bytes * cost_per_stored_byte;
     for (std::int64_t tried = 1;; tried = std::min(tried + ceil_div(tried, 4), most)) {
       const std::int64_t blocks = ceil_div(period_, tried);
       const std::int64_t depth = ceil_div(period_, blocks);
@@ -139,7 +146,8 @@ class TemporalPlanner {
       if (!each) return best;
       // The last block may take fewer steps, and about half of a block's cost is in those.
       const double cost = each->front().cost * static_cast<double>(blocks * depth + period_) /
-                          static_cast<double>(2 * depth);
+                              static_cast<double>(2 * depth) +
+                          (blocks > 1 ? storing : 0);
       if (cost < least) std::tie(best, least) = std::pair(depth, cost);
       if (tried == most || cost > 1.5 * least) return best;
     }
