@@ -93,7 +93,8 @@ struct GroupAdder {
   }
 
   template <int Width, class OffsetOf, class Body>
-  HEADRACE_HD auto with_converted(const OffsetOf& offsets, int count, const Body& body) const {
+  [[nodiscard]] HEADRACE_HD auto with_converted(const OffsetOf& offsets, int count,
+                                                const Body& body) const {
     if (terms.weights.data) return body(ConvertedTerms<double, Width, true>(terms, offsets, count));
     if (kind.number == DType::int64)
       return body(ConvertedTerms<std::int64_t, Width, false>(terms, offsets, count));

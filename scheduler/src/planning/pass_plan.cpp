@@ -25,14 +25,8 @@ bool writes_shards(const PassGraph& graph) {
 }
 
 /// Each pipeline slot is another shard to write. With this many, few threads meet in one.
-constexpr std::int64_t slots_for_shards = 8;
-
-/// Reading, encoding and writing take about as long as each other, so one that is late for a moment
-/// would hold up the rest.
-constexpr std::int64_t slots_for_encoding = 5;
-
-void add_slots(PassPlan& plan, std::int64_t wanted) {
-  const std::int64_t most = std::min(wanted, plan.grid.size());
+void add_slots_for_shards(PassPlan& plan) {
+  const std::int64_t most = std::min<std::int64_t>(8, plan.grid.size());
   while (plan.pipeline_slots < most &&
          plan.footprint.total(plan.pipeline_slots + 1) <= plan.machine.budget)
     ++plan.pipeline_slots;
@@ -64,8 +58,7 @@ PassPlan walk(const PassGraph& graph, const Chunking& chunking, const Machine& m
     neighbours_share = neighbours_share || (source.layout.decoded_whole && most_cut[vertex] > 0);
   }
   plan.interleaved = writes_shards(graph) && !neighbours_share && plan.pipeline_slots > 1;
-  if (plan.interleaved) add_slots(plan, slots_for_shards);
-  if (graph.encodes_on_device() && plan.pipeline_slots > 1) add_slots(plan, slots_for_encoding);
+  if (plan.interleaved) add_slots_for_shards(plan);
   return plan;
 }
 
