@@ -50,6 +50,13 @@ struct Elements {
     dispatch(dtype, CopyAs<To, OffsetOf>{data, offset_of, count, to});
   }
 
+  /// Has the CPU fetch some elements into its cache.
+  void prefetch(std::int64_t offset, int count) const {
+    const std::int64_t item = size_of(dtype);
+    for (std::int64_t byte = 0; byte < count * item; byte += 64)
+      __builtin_prefetch(data + offset * item + byte, 0, 2);
+  }
+
   const std::byte* data = nullptr;
   DType dtype{};
 };

@@ -141,7 +141,8 @@ struct AddBlock {
         std::int64_t positions[segment_tile];
         for (int i = 0; i < segment_tile; ++i)
           positions[i] = tree.segments.position_at(strip.part * segment_tile + i);
-        tree.block(1, strip.first, strip.part) = tree.adder.of_tile(strip.first, positions);
+        tree.block(1, strip.first, strip.part) =
+            tree.adder.of_tile(strip.first, strip.part, positions);
         return;
       }
     }
@@ -209,7 +210,7 @@ inline std::int64_t segments_scratch(std::int64_t count, std::int64_t lanes,
 /// total goes to `finish(lane, key, tile, earlier, total)`, with the tile of 32 in which its
 /// segment begins, and the number of those that begin earlier in that tile. For the CPU it may
 /// have both `add_strip(totals, strip, position)`, which adds one position of each lane, and
-/// `of_tile(lane, positions)`, the total of 32 positions of one.
+/// `of_tile(lane, tile, positions)`, the total of 32 positions of one.
 template <class Key, class Adder>
 void add_segments(Chunk& chunk, const Segments<Key>& segments, const Adder& adder) {
   const std::int64_t lanes = segments.outer * segments.inner;

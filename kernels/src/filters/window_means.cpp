@@ -17,6 +17,11 @@ using toolkit::Lines;
 /// So many totals stay in registers.
 constexpr std::int64_t abreast = 32;
 
+struct alignas(64) CacheLine {
+  static constexpr int count = 8;
+  double values[count];
+};
+
 /// A slab's windows, cut along its lines and across them.
 struct MeanTiles {
   explicit MeanTiles(const Lines& lines)
@@ -67,8 +72,9 @@ void average_tiles_as(const MeanTiles tiles, const Real* in, Real* out, std::int
                       std::int64_t end) {
   const Lines& lines = tiles.lines;
   const auto taps = static_cast<double>(lines.taps);
-  std::vector<double> buffer((tiles.length + lines.taps - 1) * tiles.width + abreast);
-  double* const tile = buffer.data();
+  std::vector<CacheLine> buffer(
+      ceil_div((tiles.length + lines.taps - 1) * tiles.width + abreast, CacheLine::count));
+  auto* const tile = reinterpret_cast<double*>(buffer.data());
   for (; number < end; ++number) {
     const std::int64_t column = number % tiles.across * tiles.width;
     const std::int64_t place = number / tiles.across % tiles.along * tiles.length;
@@ -79,6 +85,9 @@ void average_tiles_as(const MeanTiles tiles, const Real* in, Real* out, std::int
     const Real* from = in + lines.start_of(slab, place) + column;
     for_each_run(length + lines.taps - 1, width, lines.inner,
                  [&](std::int64_t there, std::int64_t here, std::int64_t count) {
+                   // The CPU's own prefetcher does not follow so many short runs.
+                   for (std::int64_t i = 0; i < width; i += sizeof(CacheLine) / sizeof(Real))
+                     __builtin_prefetch(from + there + width + i, 0, 2);
                    std::copy_n(from + there, count, tile + here);
                  });
     sum_in_place(tile, length * width, lines.taps, width);

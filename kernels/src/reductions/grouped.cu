@@ -68,7 +68,11 @@ struct GroupAdder {
       for (int i = 0; i < count; ++i) sums[i] = kind.add(sums[i], kind.of(converted, i, index));
     });
   }
-  [[nodiscard]] HEADRACE_HD Total of_tile(Lane lane, const std::int64_t* tile) const {
+  [[nodiscard]] Total of_tile(Lane lane, std::int64_t number, const std::int64_t* tile) const {
+    // In the order of the keys, each cache line would be waited for. So the tiles of one lane fetch
+    // the next lane in the order of its memory.
+    if (inner == 1)
+      terms.values.prefetch(offset_of({lane.outer + 1, 0}, number * segment_tile), segment_tile);
     const auto offsets = [tile, first = offset_of(lane, 0), step = inner](int i) {
       return first + tile[i] * step;
     };

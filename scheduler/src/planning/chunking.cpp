@@ -39,7 +39,7 @@ std::vector<std::int64_t> ladder(std::int64_t extent, std::int64_t unit, std::in
 /// their kernels are faster for being no smaller. The CPU has each of its pages zeroed.
 double cost_per_allocated_byte(const PassGraph& graph, const Machine& machine) {
   if (graph.decodes_on_device() || graph.encodes_on_device()) return 0.04;
-  return machine.gpu ? 0 : 1;
+  return machine.gpu ? 0 : 0.5;
 }
 
 bool has_temporal_block(const PassGraph& graph) {
