@@ -4,6 +4,7 @@
 
 #include <headrace/block.hpp>
 #include <headrace/convert.hpp>
+#include <headrace/toolkit/processors.hpp>
 
 namespace headrace::kernels {
 
@@ -53,7 +54,7 @@ struct Elements {
   /// Has the CPU fetch some elements into its cache.
   void prefetch(std::int64_t offset, int count) const {
     const std::int64_t item = size_of(dtype);
-    for (std::int64_t byte = 0; byte < count * item; byte += 64)
+    for (std::int64_t byte = 0; byte < count * item; byte += toolkit::cache_line_bytes)
       __builtin_prefetch(data + offset * item + byte, 0, 2);
   }
 

@@ -22,7 +22,7 @@ constexpr bool is_real(DType dtype) { return sum_type(dtype) == DType::float64; 
 
 /// Calls `visitor(T{})` for one of the types in which elements are summed.
 template <class Visitor>
-decltype(auto) dispatch_sum_type(DType dtype, const Visitor& visitor) {
+constexpr decltype(auto) dispatch_sum_type(DType dtype, const Visitor& visitor) {
   if (dtype == DType::int64) return visitor(std::int64_t{});
   if (dtype == DType::uint64) return visitor(std::uint64_t{});
   return visitor(double{});

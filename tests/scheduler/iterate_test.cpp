@@ -211,7 +211,7 @@ TEST(Iterations, SurviveTheFailureOfEachDeviceOperationInTurn) {
 
 /// The GPU's walk is plain C++, so its arithmetic is checked where there is no GPU too.
 template <int Rank>
-void expect_columns_to_fill(const Box& part) {
+void expect_columns_to_fill(const Box& part, int depth) {
   const Index halo = Index::filled(Rank, 1);
   const Box all = Box::whole(grown(part, Index::filled(Rank, 2)).shape);
   const auto in = Dense<int>::counting(all.shape);
@@ -219,7 +219,8 @@ void expect_columns_to_fill(const Box& part) {
   using Table = detail::StencilKernel<Stir<Rank>, Rank, toolkit::Pointers<int>, 1, int>::Table;
   const ConstBlock input{std::as_bytes(std::span(in.values)).data(), DType::int32, all};
   const Block output{std::as_writable_bytes(std::span(out)).data(), DType::int32, all};
-  const detail::Columns columns(Table::of({halo}, {halo, halo}, {&input, 1}, {&output, 1}, part));
+  const detail::Columns columns(Table::of({halo}, {halo, halo}, {&input, 1}, {&output, 1}, part),
+                                depth);
   for (std::int64_t thread = 0; thread < columns.threads(); ++thread)
     ASSERT_TRUE(columns.compute(thread));
 
@@ -229,18 +230,20 @@ void expect_columns_to_fill(const Box& part) {
                                       return part.contains({at, halo}) ? whole[at] : -1;
                                     })
                          .values)
-      << part;
+      << part << " in columns of " << depth;
 }
 
 TEST(Columns, FillTheirPartAndNothingElse) {
-  for (const std::int64_t width : {1, 3, 64, 65, 300}) {
-    expect_columns_to_fill<1>({{2}, {width}});
-    for (const std::int64_t length : {1, 16, 17, 70}) {
-      expect_columns_to_fill<2>({{1, 2}, {length, width}});
-      expect_columns_to_fill<3>({{2, 1, 3}, {length, 5, width}});
+  for (const int depth : {8, 16}) {
+    for (const std::int64_t width : {1, 3, 64, 65, 300}) {
+      expect_columns_to_fill<1>({{2}, {width}}, depth);
+      for (const std::int64_t length : {1, 16, 17, 70}) {
+        expect_columns_to_fill<2>({{1, 2}, {length, width}}, depth);
+        expect_columns_to_fill<3>({{2, 1, 3}, {length, 5, width}}, depth);
+      }
     }
+    expect_columns_to_fill<4>({{1, 2, 1, 2}, {18, 2, 3, 5}}, depth);
   }
-  expect_columns_to_fill<4>({{1, 2, 1, 2}, {18, 2, 3, 5}});
 }
 
 }  // namespace

@@ -8,13 +8,14 @@
 #endif
 
 #include <headrace/index.hpp>
+#include <headrace/toolkit/processors.hpp>
 
 namespace headrace::detail {
 
 void copy_long(std::byte* to, const std::byte* from, std::int64_t bytes) {
   std::int64_t done = 0;
 #ifdef __SSE2__
-  constexpr std::int64_t line = 64;
+  constexpr std::int64_t line = toolkit::cache_line_bytes;
   constexpr std::int64_t page = 4096;
   // Intel's prefetchers follow one stream in a page and stop at its end, so four pages go abreast.
   // On AMD's cores that is three times slower than one, if both sides are aligned alike.

@@ -17,8 +17,8 @@ using toolkit::Lines;
 /// So many totals stay in registers.
 constexpr std::int64_t abreast = 32;
 
-struct alignas(64) CacheLine {
-  static constexpr int count = 8;
+struct alignas(toolkit::cache_line_bytes) CacheLine {
+  static constexpr std::int64_t count = toolkit::cache_line_bytes / sizeof(double);
   double values[count];
 };
 

@@ -31,19 +31,14 @@ std::int64_t first_with_highest_key(const Keys<Key> keys, const Key* bits, std::
   return offset;
 }
 
-HEADRACE_FOR_EACH_PROCESSOR std::int64_t search(const ConstBlock& values, Order order,
-                                                std::int64_t begin, std::int64_t end) {
+}  // namespace
+
+HEADRACE_FOR_EACH_PROCESSOR std::int64_t offset_of_extreme(const ConstBlock& values, Order order,
+                                                           std::int64_t begin, std::int64_t end) {
   return dispatch_width(values.dtype, [&]<class Key>(Key) {
     return first_with_highest_key(Keys<Key>(values.dtype, Nan::first, order), bits_in<Key>(values),
                                   begin, end);
   });
-}
-
-}  // namespace
-
-std::int64_t offset_of_extreme(const ConstBlock& values, Order order, std::int64_t begin,
-                               std::int64_t end) {
-  return search(values, order, begin, end);
 }
 
 }  // namespace headrace::kernels

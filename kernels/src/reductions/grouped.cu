@@ -100,11 +100,9 @@ struct GroupAdder {
   [[nodiscard]] HEADRACE_HD auto with_converted(const OffsetOf& offsets, int count,
                                                 const Body& body) const {
     if (terms.weights.data) return body(ConvertedTerms<double, Width, true>(terms, offsets, count));
-    if (kind.number == DType::int64)
-      return body(ConvertedTerms<std::int64_t, Width, false>(terms, offsets, count));
-    if (kind.number == DType::uint64)
-      return body(ConvertedTerms<std::uint64_t, Width, false>(terms, offsets, count));
-    return body(ConvertedTerms<double, Width, false>(terms, offsets, count));
+    return dispatch_sum_type(kind.number, [&]<class Number>(Number) {
+      return body(ConvertedTerms<Number, Width, false>(terms, offsets, count));
+    });
   }
 
   Kind kind;

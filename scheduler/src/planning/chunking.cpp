@@ -137,7 +137,7 @@ Chunking ChunkingSearch::judge(const Shape& chunk) const {
   const Traffic traffic = traffic_of(typical, nullptr);
   // Of the chunks that share a storage chunk on a device, the sample may be one that decodes
   // nothing.
-  if (traffic.placed > 0 || (traffic.read_encoded > 0 && cuts_leader(chunk))) saved = 0;
+  if (graph_.places_on_device() || (traffic.read_encoded > 0 && cuts_leader(chunk))) saved = 0;
   const double work = std::max(traffic.cost(machine_.gpu) / share - saved, 0.0);
   // The floor keeps a job that moves nothing from taking all of the memory.
   const double exposed = std::max(traffic.transfer_cost() / share, work / 16);

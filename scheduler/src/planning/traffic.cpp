@@ -106,7 +106,6 @@ void add_placing(Traffic& traffic, const Endpoint& end, const Box& fresh, double
   if (!end.coded_on_device) return;
   const auto sent = static_cast<double>(end.device_bytes_for(fresh, &DeviceCosts::device_bytes));
   traffic.coding += std::max(sent - bytes, 0.0) + end.cost_per_launch;
-  traffic.placed += bytes;
 }
 
 void add_load(Traffic& traffic, const Endpoint& end, int vertex, const Box& fresh,

@@ -8,8 +8,7 @@ namespace headrace::detail {
 struct Traffic {
   double read = 0;
   double read_encoded = 0;  ///< The part of `read` that crosses the link before it is decoded.
-  double placed = 0;  ///< The part that crosses it in whole storage chunks which have no filters.
-  double coding = 0;  ///< The cost of decoding and encoding, wherever they are done.
+  double coding = 0;        ///< The cost of decoding and encoding, wherever they are done.
   double read_runs = 0;
   double written = 0;
   double write_runs = 0;

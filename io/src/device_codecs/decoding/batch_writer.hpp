@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <headrace/device_codec.hpp>
+#include <headrace/toolkit/processors.hpp>
 
 #include "tasks.hpp"
 
@@ -47,7 +48,7 @@ class BatchWriter {
   static constexpr std::int64_t overhead_bytes = 768;
 
   /// The streaming stores that fill a staging buffer are fastest in whole cache lines.
-  static constexpr std::int64_t line_bytes = 64;
+  static constexpr std::int64_t line_bytes = toolkit::cache_line_bytes;
 
   BatchWriter(BatchList& list, Uploader& uploader) : list_(list), uploader_(uploader) {}
 

@@ -242,7 +242,7 @@ struct StencilKernel {
                                   chunk.box(), executor, chunk.step());
 #ifdef __CUDACC__
     if (executor.on_gpu()) {
-      const Columns columns(table);
+      const Columns columns(table, column_depth(table.shape));
       return for_each_on_gpu(executor.stream, columns.threads(),
                              ColumnOfThread<Table>{columns, reporter});
     }

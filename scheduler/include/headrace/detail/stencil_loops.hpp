@@ -12,14 +12,19 @@
 
 namespace headrace::detail {
 
+/// A small box in long columns would fill the card only a few times, and leave it half idle for the
+/// last of them.
+inline int column_depth(const Shape& shape) { return shape.product() < (1 << 24) ? 8 : 16; }
+
 /// The GPU's way. A thread walks a short column along axis 0, so its neighbours on that axis come
 /// from the cache however large a plane is. A block's columns form a tile of several rows.
 template <class Table>
 class Columns {
  public:
-  explicit Columns(const Table& table)
+  /// @param depth is the length of a column. At rank 1 each is a single element.
+  Columns(const Table& table, int depth)
       : table_(table),
-        depth_(depth_for(table.shape.product())),
+        depth_(depth),
         length_(Table::rank == 1 ? 1 : table.shape[0]),
         width_(table.shape[Table::rank - 1]),
         rows_(table.shape.product() / length_ / width_ * ceil_div(length_, depth_)) {
@@ -57,13 +62,6 @@ class Columns {
   }
 
  private:
-  /// A small box in long columns would fill the card only a few times, and leave it half idle for
-  /// the last of them.
-  static int depth_for(std::int64_t elements) {
-    if (Table::rank == 1) return 1;
-    return elements < std::int64_t{1} << 24 ? 8 : 16;
-  }
-
   [[nodiscard]] HEADRACE_HD std::int64_t lanes() const { return std::int64_t{1} << lane_bits_; }
 
   /// Unrolled, neighbouring elements would share products, and how those are fused into additions

@@ -117,6 +117,17 @@ class TemporalPlanner {
     return temporal_block_of(draft_.node, std::move(inputs), steps, draft_.state->counter, offset);
   }
 
+  /// The depths rise by about a quarter, and each cuts the period as evenly as it can.
+  [[nodiscard]] std::vector<std::int64_t> depths_up_to(std::int64_t most) const {
+    std::vector<std::int64_t> depths{1};
+    for (std::int64_t tried = 1; tried < most;) {
+      tried = std::min(tried + ceil_div(tried, 4), most);
+      const std::int64_t depth = ceil_div(period_, ceil_div(period_, tried));
+      if (depth > depths.back()) depths.push_back(depth);
+    }
+    return depths;
+  }
+
   /// Deeper temporal blocks are fewer, but their halos are wider and their chunks smaller.
   [[nodiscard]] std::int64_t best_depth(const Site& site) const {
     const auto outline = [&](const Node& array) {
@@ -135,22 +146,22 @@ class TemporalPlanner {
     const auto state_bytes =
         static_cast<double>(draft_.node.shape.product() * draft_.field_bytes());
     const double storing = draft_.is_watched() ? 0 : state_bytes * cost_per_stored_byte;
-    for (std::int64_t tried = 1;; tried = std::min(tried + ceil_div(tried, 4), most)) {
-      const std::int64_t blocks = ceil_div(period_, tried);
-      const std::int64_t depth = ceil_div(period_, blocks);
+    for (const std::int64_t depth : depths_up_to(most)) {
+      const std::int64_t blocks = ceil_div(period_, depth);
       std::vector<Target> targets;
       for (const NodePtr& field :
            temporal_block_of(draft_.node, inputs, depth, draft_.state->counter))
         targets.push_back({field, sink_into(outline(*field))});
       const auto each = builder_.estimate(targets);
-      if (!each) return best;
+      if (!each) break;
       // The last block may take fewer steps, and about half of a block's cost is in those.
       const double cost = each->front().cost * static_cast<double>(blocks * depth + period_) /
                               static_cast<double>(2 * depth) +
                           (blocks > 1 ? storing : 0);
       if (cost < least) std::tie(best, least) = std::pair(depth, cost);
-      if (tried == most || cost > 1.5 * least) return best;
+      if (cost > 1.5 * least) break;
     }
+    return best;
   }
 
   IterationDraft& draft_;

@@ -110,6 +110,12 @@ bool PassGraph::decodes_on_device() const {
   return std::ranges::any_of(vertices, &Endpoint::coded_on_device, &Vertex::endpoint);
 }
 
+bool PassGraph::places_on_device() const {
+  return std::ranges::any_of(vertices, [](const Vertex& vertex) {
+    return vertex.endpoint.coded_on_device && !vertex.endpoint.layout.decoded_whole;
+  });
+}
+
 bool PassGraph::encodes_on_device() const {
   return std::ranges::any_of(outputs, &Endpoint::coded_on_device, &Output::endpoint);
 }

@@ -74,6 +74,9 @@ struct PassGraph {
   [[nodiscard]] bool decodes_on_device() const;
   [[nodiscard]] bool encodes_on_device() const;
 
+  /// Whether the devices are sent whole storage chunks that have no filters, to put in place.
+  [[nodiscard]] bool places_on_device() const;
+
   [[nodiscard]] bool is_output(int vertex) const;
 };
 
