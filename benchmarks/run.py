@@ -1,7 +1,6 @@
 """Measures Headrace beside the machine's ceilings and its peers, and checks every result."""
 
 import argparse
-import dataclasses
 import math
 import multiprocessing
 import os
@@ -20,9 +19,10 @@ from formats import Formats
 from from_python import FromPython
 from library import Library
 from peers import SIGMA, Peers, Summary
+from projections import Projections
 from several_devices import SeveralDevices
 from steps import Steps
-from table import Row, Targets, compare, judge
+from table import Row, Targets, compare
 
 PLANE = (2048, 2048)
 
@@ -55,6 +55,8 @@ class Benchmarks:
         several = SeveralDevices(self.library, self.shape, gpus, self.targets)
         self.heat, self.planes, self.scaling = several.heat, several.planes, several.scaling
         counts = (2 * options.planes, *PLANE)
+        projections = Projections(self.command, self.source, counts, self.targets)
+        self.shares, self.fewer_cores = projections.shares, projections.fewer_cores
         files = Compressed(self.command, self.library, self.peers, reader, counts, self.targets)
         self.gzip, self.bitshuffle = files.gzip, files.bitshuffle
         self.writing, self.sinograms = files.writing, files.sinograms
@@ -147,25 +149,6 @@ class Benchmarks:
             print(f"of {self.bytes // 32 >> 20} MiB, host {host >> 20} MiB")
         self.command.remove_outputs()
 
-    def fewer_cores(self) -> None:
-        """scale's projection for half of the cores, beside a run on those"""
-        cores = os.sched_getaffinity(0)
-        one_device = dataclasses.replace(self.command, devices="0" if self.gpu else "cpu")
-        gaussian = ["gaussian", self.source, "--sigma", SIGMA, "-o", self.destination]
-        compress = ["copy", self.source, "--compress", "zstd:1", "-o", self.destination]
-        self.command.remove_outputs()
-        for job in (["stats", self.source], gaussian, compress):
-            study = ["scale", "--repeat", self.options.repeat, "--", *job]
-            projected = one_device.run(*study)["projection_with_half_the_cores"]["seconds"]
-            os.sched_setaffinity(0, sorted(cores)[: max(len(cores) // 2, 1)])
-            measured = one_device.run(*study)["runs"][0]["seconds"]
-            os.sched_setaffinity(0, cores)
-            error = abs(projected / measured - 1)
-            times = f"{projected:.3f} s projected and {measured:.3f} measured"
-            judge(
-                f"{job[0]}: {times}, off by {error:.2f}", self.targets.on_gpu(0.15), error <= 0.15
-            )
-
     def _headrace_stats(self, before: Callable[[], object]) -> Row:
         return self.command.time(["stats", self.source], before, self.checks.printed_stats)
 
@@ -188,7 +171,8 @@ class Benchmarks:
 
 def main() -> None:
     names = ["stats", "gaussian", "map", "feed", "cold", "memory", "heat", "planes", "scaling"]
-    names += ["fewer_cores", "gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
+    names += ["shares", "fewer_cores"]
+    names += ["gzip", "bitshuffle", "writing", "sinograms", "zarr", "series"]
     names += ["kernels", "small_results", "sort", "correction", "fdtd", "reductions", "loops"]
     names += ["objects", "transforms", "groups", "against_scipy", "python"]
     parser = argparse.ArgumentParser(description=__doc__)
