@@ -157,6 +157,22 @@ def test_the_frames_that_exist_are_read_and_no_others(headrace, save, dtype, nes
     assert "last.h5" in headrace.error("copy", "all.h5", "--plan")
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_plane_is_read_whose_storage_chunk_would_reach_a_missing_source(headrace, save, axis):
+    half = (slice(None),) * axis + (slice(5),)
+    save(DATA[half], "first.h5", chunks=(1, 2, 14) if axis else (2, 12, 14), compression="gzip")
+    rest = (slice(None),) * axis + (slice(5, None),)
+    layout = h5py.VirtualLayout(DATA.shape, DATA.dtype)
+    layout[half] = h5py.VirtualSource("first.h5", "data", DATA[half].shape)
+    layout[rest] = h5py.VirtualSource("last.h5", "data", DATA[rest].shape)
+    create(layout)
+    for source in ("all.h5", "first.h5"):
+        headrace("preview", source, "--axis", axis, "--index", 4, "-o", f"{source}.png")
+    assert Path("all.h5.png").read_bytes() == Path("first.h5.png").read_bytes()
+    beyond = ["--axis", axis, "--index", 5, "-o", "beyond.png"]
+    assert "last.h5" in headrace.error("preview", "all.h5", *beyond)
+
+
 @BOTH_PATHS
 @pytest.mark.parametrize("kind", ["listed", "pattern"])
 def test_any_number_of_sources_is_read_under_any_limit(headrace, save, dtype, kind):

@@ -168,7 +168,8 @@ class DirectVirtualReader final : public io::ArrayReader {
  public:
   DirectVirtualReader(const VirtualDataset& dataset, const io::Region& region)
       : dataset_(dataset), item_(std::ssize(dataset.fill_value())) {
-    for (const std::size_t number : dataset.mappings().touched_by(region)) {
+    const std::vector<std::size_t> touched = dataset.mappings().touched_by(region);
+    for (const std::size_t number : touched) {
       const Mapping& mapping = dataset.mappings()[number];
       const std::optional<RegularMapping> regular = RegularMapping::of(mapping);
       if (!regular) continue;
@@ -177,6 +178,11 @@ class DirectVirtualReader final : public io::ArrayReader {
       if (layout_.storage_chunk.rank() == 0 || (own.decoded_whole && !layout_.decoded_whole))
         follow(*regular, own, facts.shape);
       layout_.scratch_bytes = std::max(layout_.scratch_bytes, own.scratch_bytes);
+    }
+    // A job that needs only what exists must not be widened to elements that do not.
+    if (layout_.decoded_whole && may_mix_in_missing_elements(touched) && !has_all_of(region)) {
+      layout_.decoded_whole = false;
+      layout_.device_costs.reset();
     }
   }
 
@@ -228,6 +234,26 @@ class DirectVirtualReader final : public io::ArrayReader {
     std::int64_t elements = 0;
     for (const Share& share : shares) elements += share.own.count.product();
     return elements == region.count.product() && !any_overlap(shares, region.count.rank());
+  }
+
+  /// Whether a storage chunk may have both elements that exist and others. None can if each lies
+  /// within one frame, and only whole frames are missing.
+  [[nodiscard]] bool may_mix_in_missing_elements(const std::vector<std::size_t>& touched) const {
+    const Mappings& mappings = dataset_.mappings();
+    return std::ranges::any_of(touched, [&](std::size_t number) {
+      const Mapping& mapping = mappings[number];
+      const Shape& extents = mapping.place.bounds.shape;
+      const bool of_frames =
+          std::equal(extents.begin() + 1, extents.end(), mappings.shape().begin() + 1);
+      return !mapping.whole && (layout_.storage_chunk[0] > 1 || !of_frames);
+    });
+  }
+
+  [[nodiscard]] bool has_all_of(const io::Region& region) const try {
+    dataset_.require(region);
+    return true;
+  } catch (const IoError&) {
+    return false;
   }
 
   /// Takes the storage chunks of one source for those of all. Any others are only slower.
