@@ -144,12 +144,13 @@ class Rows final : public Source {
   static constexpr std::int64_t width = 4096;
   static constexpr std::int64_t declined = 5;
 
-  Rows() : Source("rows", {64, width}, DType::uint16) {}
+  explicit Rows(std::int64_t device_bytes = 32)
+      : Source("rows", {64, width}, DType::uint16), device_bytes_(device_bytes) {}
 
   [[nodiscard]] Layout layout() const override {
     return {.storage_chunk = {1, width},
             .decoded_whole = true,
-            .device_costs = DeviceCosts{.device_bytes = 32, .core_seconds = 1}};
+            .device_costs = DeviceCosts{.device_bytes = device_bytes_, .core_seconds = 1}};
   }
   void read(const Block& piece, std::span<std::byte> /*scratch*/) const override {
     for (std::int64_t row = piece.box.origin[0]; row < piece.box.origin[0] + piece.box.shape[0];
@@ -193,6 +194,8 @@ class Rows final : public Source {
     Block buffer;
     std::vector<const std::uint16_t*> counts;
   };
+
+  std::int64_t device_bytes_;
 };
 
 TEST(DeviceDecoding, ServesAUsersOwnSourceAndReadsWhatThatDeclines) {
@@ -204,6 +207,15 @@ TEST(DeviceDecoding, ServesAUsersOwnSourceAndReadsWhatThatDeclines) {
   for (std::int64_t row = 0; row < 64; ++row) {
     EXPECT_THAT(std::span(values).subspan(row * Rows::width, Rows::width),
                 testing::Each(row == Rows::declined ? 1000 + row : row));
+  }
+}
+
+TEST(DeviceDecoding, LeavesToTheHostASourceThatAsksForNoDeviceMemory) {
+  Runtime runtime = runtime_with({std::make_shared<TestDevice>()}, {.threads = 2});
+  const Counts values = read(runtime, AnyArray(std::make_shared<Rows>(0)));
+  for (std::int64_t row = 0; row < 64; ++row) {
+    EXPECT_THAT(std::span(values).subspan(row * Rows::width, Rows::width),
+                testing::Each(1000 + row));
   }
 }
 

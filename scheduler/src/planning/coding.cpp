@@ -38,10 +38,7 @@ bool place(Endpoint& end, const Machine& machine, bool is_source, bool wanted) {
                                                    (machine.multiprocessors * machine.devices)
                                              : costs->core_seconds / machine.cores;
   // Without filters the host handles only what it reads, however much a slice leaves out.
-  const std::int64_t bytes =
-      end.layout.decoded_whole
-          ? end.buffer_bytes()
-          : std::max(costs->device_bytes, size_of(end.layout.storage_chunk, end.dtype));
+  const std::int64_t bytes = end.layout.decoded_whole ? end.buffer_bytes() : costs->device_bytes;
   end.cost_per_coded_byte = cost_per_second * seconds / static_cast<double>(bytes);
   // The decoding of the chunks in flight overlaps.
   const int overlapping = is_source ? machine.pipeline_slots * machine.devices : 1;

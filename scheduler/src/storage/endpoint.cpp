@@ -23,7 +23,10 @@ Endpoint::Endpoint(const std::string& owner, const Layout& asked, const Shape& a
                     to_string(unit), to_string(layout.offset), rank));
   }
   layout.decoded_whole = layout.decoded_whole && chunked();
-  if (!chunked() || shape.product() == 0) layout.device_costs.reset();
+  // A device that is given no memory for a storage chunk can do nothing with it.
+  if (!chunked() || shape.product() == 0 ||
+      (layout.device_costs && layout.device_costs->device_bytes <= 0))
+    layout.device_costs.reset();
 }
 
 Endpoint::Endpoint(const Source& source)
