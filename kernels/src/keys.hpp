@@ -39,6 +39,12 @@ struct Keys {
     return ordered(static_cast<Key>(key ^ flip));
   }
 
+  /// Returns the bits of what has the lowest key. Where NaN comes last, that is an infinity.
+  [[nodiscard]] Key bits_of_lowest() const {
+    return has_nan() && nan_key != 0 ? static_cast<Key>((bits_of(0) & sign) | infinity)
+                                     : bits_of(0);
+  }
+
   Key flip;
   Key flip_if_negative;
   Key infinity;

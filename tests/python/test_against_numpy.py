@@ -165,6 +165,22 @@ def test_reductions(devices, prefix):
             assert_same(found[None], np.asarray(expected)[None], about, 1000, slack)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("name", ["min", "max", "sum", "mean", "std"])
+def test_a_nan_reaches_only_its_own_total_across_chunks(devices, name, dtype):
+    known = np.random.default_rng(0).normal(0, 1, (2000, 400)).astype(dtype)
+    known[1500, 7] = np.nan
+    known[:, 8], known[:, 9] = np.inf, -np.inf
+    exact = name in ("min", "max")
+    with hr.Runtime(devices, device_memory="1MiB"):
+        for part, axis in [(known, 0), (known[:, 10:], None)]:
+            found = getattr(hr.asarray(part), name)(axis, keepdims=True)
+            expected = getattr(part.astype("f8"), name)(axis, keepdims=True).astype(dtype)
+            assert_same(
+                found, expected, f"along {axis}", 0 if exact else 1e3 if dtype == "f8" else 2
+            )
+
+
 @pytest.mark.parametrize(
     "text",
     [

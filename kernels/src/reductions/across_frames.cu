@@ -239,7 +239,7 @@ std::vector<AnyArray> with_addition(const std::vector<AnyArray>& parts, Statisti
     return dispatch_width(dtype, [&]<class Key>(Key) {
       const Keys<Key> keys(dtype, nan,
                            statistic == Statistic::min ? Order::descending : Order::ascending);
-      return join(Totals<Key, 1>{{keys.bits_of(0)}}, KeepHighest<Key>{keys});
+      return join(Totals<Key, 1>{{keys.bits_of_lowest()}}, KeepHighest<Key>{keys});
     });
   }
   if (parts.size() == 4) {
