@@ -171,6 +171,18 @@ def test_flatfield_averages_stacks_and_never_wraps_around(on_devices, save):
     )
 
 
+def test_flatfield_tells_one_image_from_a_sinogram(on_devices, save):
+    gains = np.float32([[100, 100], [200, 200], [400, 400]])
+    image = save(gains / 2)
+    flat, flats = save(gains, name="flat"), save([gains / 2, gains * 1.5], name="flats")
+    dark = save(0 * gains, name="dark")
+    for reference in (flat, flats):
+        found = on_devices.array("flatfield", image, "--dark", dark, "--flat", reference)
+        np.testing.assert_array_equal(found, np.full((3, 2), 0.5))
+    found = on_devices.array("flatfield", image, "--dark", f"{dark}[:2]", "--flat", flat)
+    np.testing.assert_allclose(found, gains / 2 / gains.mean(0), 1e-6)
+
+
 def test_flatfield_leaves_dead_pixels_to_the_median_and_finds_swapped_references(on_devices, save):
     frames = save(np.full((2, 4, 4), 3e-9))
     dark = save(np.full((4, 4), 2e-9), name="dark")

@@ -9,7 +9,8 @@ namespace headrace {
 
 /// `(frames - dark) / (flat - dark)`, and NaN where the flat is not above the dark. If it is below
 /// at most pixels, the run fails with a ValueError. A reference with as many axes as the frames is
-/// averaged over the first, leaving NaN out. One with an axis less is used as it is.
+/// averaged over the first, leaving NaN out. One with an axis less is used as it is. `frames` may
+/// also be one image or line, if each reference has its shape or is a stack of such.
 /// @throws UsageError if a reference does not have the frames' shape, or is empty.
 AnyArray flatfield(const AnyArray& frames, const AnyArray& dark, const AnyArray& flat);
 

@@ -13,6 +13,7 @@
 #include <headrace/slice.hpp>
 #include <headrace/stats.hpp>
 
+#include "axes.hpp"
 #include "calc/program.hpp"
 
 namespace headrace {
@@ -88,14 +89,29 @@ AnyArray gain_of(const AnyArray& dark, const AnyArray& flat) {
                    });
 }
 
-}  // namespace
-
-AnyArray flatfield(const AnyArray& frames, const AnyArray& dark, const AnyArray& flat) {
-  for (const AnyArray& array : {frames, dark, flat}) toolkit::require_numbers("flatfield", array);
+AnyArray corrected(const AnyArray& frames, const AnyArray& dark, const AnyArray& flat) {
   const AnyArray one_dark = as_one_frame("dark", dark, frames);
   const AnyArray gain = gain_of(one_dark, as_one_frame("flat", flat, frames));
   return calc("(x - dark) / gain", {{"x", frames}, {"dark", one_dark}, {"gain", gain}})
       .with_metadata(frames.metadata().compute(Meaning::changed));
+}
+
+/// A sinogram has two axes too, but hardly as many darks and as many flats as it has angles.
+bool is_one_frame(const AnyArray& array, const AnyArray& dark, const AnyArray& flat) {
+  const auto holds_such_frames = [&](const AnyArray& reference) {
+    return reference.shape() == array.shape() || reference.rank() == array.rank() + 1;
+  };
+  return array.rank() <= 2 && holds_such_frames(dark) && holds_such_frames(flat);
+}
+
+}  // namespace
+
+AnyArray flatfield(const AnyArray& frames, const AnyArray& dark, const AnyArray& flat) {
+  for (const AnyArray& array : {frames, dark, flat}) toolkit::require_numbers("flatfield", array);
+  if (!is_one_frame(frames, dark, flat)) return corrected(frames, dark, flat);
+  const AnyArray stack = reshape(frames, kernels::spliced(frames.shape(), 0, 0, {1}))
+                             .with_metadata(frames.metadata().insert(0, 1));
+  return plane(corrected(stack, dark, flat), 0, 0);
 }
 
 AnyArray flatfield(const AnyArray& frames, std::span<const std::int64_t> image_keys) {
@@ -111,7 +127,7 @@ AnyArray flatfield(const AnyArray& frames, std::span<const std::int64_t> image_k
   if (by_key[1].empty()) throw UsageError("flatfield: no frame has the image key 1, of a flat");
   const AnyArray dark =
       by_key[2].empty() ? kernels::filled(frame, DType::float32, 0) : take(frames, by_key[2]);
-  return flatfield(take(frames, by_key[0]), dark, take(frames, by_key[1]));
+  return corrected(take(frames, by_key[0]), dark, take(frames, by_key[1]));
 }
 
 }  // namespace headrace
