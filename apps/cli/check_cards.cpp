@@ -13,6 +13,7 @@
 #include <nlohmann/json.hpp>
 
 #include <headrace/checkup.hpp>
+#include <headrace/detail/host_memory.hpp>
 #include <headrace/filters.hpp>
 #include <headrace/gaussian.hpp>
 #include <headrace/generate.hpp>
@@ -21,6 +22,7 @@
 #include <headrace/sort.hpp>
 #include <headrace/toolkit/text.hpp>
 #include <headrace/transpose.hpp>
+#include <headrace/units.hpp>
 
 #include "interrupt.hpp"
 #include "output_file.hpp"
@@ -60,6 +62,8 @@ struct Outcome {
   Setup setup;
   std::set<std::string> routes{};
   std::vector<std::string> faults{};
+  /// A route that fails its test pattern only now and then shows in these alone.
+  std::set<std::string> warnings{};
 };
 
 using Cards = std::vector<Checkup::Gpu>;
@@ -162,6 +166,7 @@ class Comparison {
   }
 
   static void note_routes(const Report& report, Outcome& outcome) {
+    outcome.warnings.insert(report.warnings.begin(), report.warnings.end());
     const auto cards = toolkit::split(outcome.setup.devices, ',');
     for (const Report::Traffic& traffic : report.exchanges) {
       const std::string route = to_string(traffic.route);
@@ -186,34 +191,67 @@ class Comparison {
 };
 
 void print_row(const Outcome& outcome) {
-  const auto& [setup, routes, faults] = outcome;
+  const auto& [setup, routes, faults, warnings] = outcome;
   const char* const agreement = setup.is_like_first ? "equal" : "equal to rounding";
   const std::string verdict =
       faults.empty() ? agreement : fmt::format("WRONG: {}", fmt::join(faults, "; "));
   std::cout << fmt::format("  {:<16} {:<22} {}\n", setup.devices,
-                           fmt::format("{}", fmt::join(routes, ", ")), verdict)
-            << std::flush;
+                           fmt::format("{}", fmt::join(routes, ", ")), verdict);
+  for (const std::string& warning : warnings)
+    std::cout << "    warning: " << printable(warning) << '\n';
+  std::cout << std::flush;
 }
 
 void print_json(const Checkup& checkup, const std::vector<Outcome>& outcomes,
                 const std::optional<Scaling>& scaling) {
   using Json = nlohmann::ordered_json;
   auto results = Json::array();
-  for (const auto& [setup, routes, faults] : outcomes)
-    results.push_back({{"devices", setup.devices}, {"routes", routes}, {"faults", faults}});
+  for (const auto& [setup, routes, faults, warnings] : outcomes) {
+    results.push_back({{"devices", setup.devices},
+                       {"routes", routes},
+                       {"faults", faults},
+                       {"warnings", warnings}});
+  }
   const Json all{{"machine", Json::parse(to_json(checkup))},
                  {"results", results},
                  {"scaling", scaling ? Json::parse(to_json(*scaling)) : Json()}};
   std::cout << all.dump(2) << '\n';
 }
 
+/// @param outcomes begin with those of the first card, the CPU and each other card.
+void require_agreement(const std::vector<Outcome>& outcomes, const Cards& cards) {
+  const auto is_wrong = [](const Outcome& outcome) { return !outcome.faults.empty(); };
+  const auto wrong = std::ranges::find_if(outcomes, is_wrong);
+  if (wrong == outcomes.end()) return;
+  const bool stands_alone =
+      std::ranges::all_of(std::span(outcomes).subspan(1, cards.size()), is_wrong);
+  throw DeviceError(fmt::format(
+      "on --devices {}, against gpu {}: {}{}", wrong->setup.devices, cards[0].ordinal,
+      wrong->faults.front(),
+      stands_alone ? fmt::format("; no other device agrees with gpu {}, so suspect that one",
+                                 cards[0].ordinal)
+                   : ""));
+}
+
+void require_testable(const Shape& shape) {
+  // These are the input, the latest result and each job's reference.
+  constexpr std::int64_t copies = 2 + std::ssize(test_jobs);
+  if (shape.product() == 0) throw UsageError("--shape: a volume without elements tests nothing");
+  const std::int64_t bytes = size_of(shape, DType::float32);
+  if (bytes <= detail::available_host_memory() / copies) return;
+  throw UsageError(fmt::format("--shape: the host has no room for {} volumes of {}", copies,
+                               format_bytes(bytes)));
+}
+
 }  // namespace
 
 void check_cards(const Request& request, const CardCheck& check) {
   require_destination(check.plot, svg_format);
+  require_testable(check.shape);
   const Checkup checkup = examine_machine({.devices = request.runtime.devices,
                                            .folder = request.runtime.scratch.value_or("."),
-                                           .stop = stop_on_interrupt()});
+                                           .stop = stop_on_interrupt(),
+                                           .exchange = request.runtime.exchange});
   if (!request.json) print(checkup, false);
   if (!checkup.faults.empty()) {
     throw DeviceError(fmt::format("{} Mend that, or name the other cards with --devices",
@@ -240,11 +278,11 @@ void check_cards(const Request& request, const CardCheck& check) {
     if (!request.json) print_row(outcomes.back());
   }
 
-  const auto is_wrong = [](const Outcome& outcome) { return !outcome.faults.empty(); };
-  if (const auto wrong = std::ranges::find_if(outcomes, is_wrong); wrong != outcomes.end()) {
+  try {
+    require_agreement(outcomes, cards);
+  } catch (const DeviceError&) {
     if (request.json) print_json(checkup, outcomes, std::nullopt);
-    throw DeviceError(fmt::format("on --devices {}, against gpu {}: {}", wrong->setup.devices,
-                                  cards[0].ordinal, wrong->faults.front()));
+    throw;
   }
 
   const Scaling scaling =

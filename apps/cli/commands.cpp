@@ -46,7 +46,8 @@ void add_doctor(CLI::App& app, Request& request) {
     request.command = [folder](const Request& whole) {
       print(examine_machine({.devices = whole.runtime.devices,
                              .folder = folder->value_or(whole.runtime.scratch.value_or(".")),
-                             .stop = stop_on_interrupt()}),
+                             .stop = stop_on_interrupt(),
+                             .exchange = whole.runtime.exchange}),
             whole.json);
     };
   });

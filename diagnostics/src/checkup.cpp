@@ -63,7 +63,9 @@ Checkup examine_devices(const Devices& devices, const CheckupOptions& options) {
   // The links come last, since a peer copy that never ends leaves no GPU usable.
   std::vector<DecodingRates> decoding;
   for (const auto& card : usable) decoding.push_back(measure_decoding(card, options));
-  examine_links(usable, Links::to_host_and_peers, options.stop, checkup);
+  examine_links(usable,
+                options.exchange == Exchange::host ? Links::to_host : Links::to_host_and_peers,
+                options.stop, checkup);
   for (std::size_t card = 0; card < decoding.size(); ++card) {
     checkup.gpus[card].gzip = decoding[card].on_card;
     checkup.gpus[card].gzip_on_host = decoding[card].on_host;

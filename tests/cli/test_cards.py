@@ -122,6 +122,7 @@ def test_check_names_a_card_that_gives_wrong_results():
     # A filter may round a wrong low bit away, which a transpose cannot.
     assert "transpose differs in " in rows[3]
     assert done.stderr.startswith("headrace: on --devices 2, against gpu 1: ")
+    assert "suspect" not in done.stderr
 
 
 def test_check_finds_a_single_card_that_is_always_wrong():
@@ -129,11 +130,23 @@ def test_check_finds_a_single_card_that_is_always_wrong():
     faults = {each["devices"]: each["faults"] for each in json.loads(done.stdout)["results"]}
     assert not faults["0"]
     assert any(fault.startswith("transpose differs") for fault in faults["cpu"])
+    assert "no other device agrees with gpu 0" in done.stderr
+
+
+def test_check_reports_a_route_that_corrupts_only_after_its_first_test():
+    assert "deliver wrong bytes" in OnStandIn("cards=2 route=0>1:2d:2")("check", *SMALL).stdout
+
+
+def test_check_leaves_peer_routes_alone_if_told_to():
+    check = OnStandIn("cards=2 route=0>1:hangs").json("check", *SMALL, "--exchange", "host")
+    assert check["results"][-1]["routes"] == ["0>1 host", "1>0 host"]
 
 
 def test_check_does_not_pass_what_it_could_not_try():
-    assert "no GPU to check" in OnStandIn("cards=0")("check", status=1).stderr
-    assert "gpu 1 (stand-in) " in OnStandIn("cards=2 busy=1")("check", status=1).stderr
+    assert "no GPU to check" in OnStandIn("cards=0")("check", *SMALL, status=1).stderr
+    assert "gpu 1 (stand-in) " in OnStandIn("cards=2 busy=1")("check", *SMALL, status=1).stderr
+    for shape in ("0,8,8", "99999,99999,99999"):
+        assert "--shape" in OnStandIn("cards=1").error("check", "--shape", shape, status=2)
 
 
 LONG_KERNELS = [

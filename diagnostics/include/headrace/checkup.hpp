@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <headrace/options.hpp>
 #include <headrace/report.hpp>
 
 namespace headrace {
@@ -21,6 +22,8 @@ struct CheckupOptions {
   std::int64_t file_bytes{std::int64_t{1} << 30};
   /// A request ends the checkup with `Cancelled`.
   std::stop_token stop{};
+  /// With `host`, no peer copy is tried, and the checkup has no peerings.
+  Exchange exchange{Exchange::automatic};
 };
 
 /// What a machine can do. Rates are in bytes a second.
