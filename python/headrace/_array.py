@@ -173,7 +173,7 @@ class Array:
         destination: str | os.PathLike[str],
         *,
         compress: str | None = None,
-        chunks: Sequence[int] | None = None,
+        chunks: Sequence[int | None] | None = None,
         shards: int | None = None,
         force: bool = False,
         sync: bool = False,
@@ -183,8 +183,9 @@ class Array:
     ) -> _runtime.Summary:
         """Writes to any destination of the command, with its options, and returns the report.
 
-        A job with a Python function or an array in memory is resumed only if `resume` is a text,
-        which stands for those and must change when they do.
+        An extent of None or -1 in `chunks` is the whole axis. A job with a Python function or an
+        array in memory is resumed only if `resume` is a text, which stands for those and must
+        change when they do.
         """
         runtime, job, location = _runtime.current(), _core.Job(), os.fspath(destination)
         # A chunk holds whole storage chunks, and a budget holds several chunks with their halos.
@@ -193,6 +194,9 @@ class Array:
             raise TypeError(
                 "compress is a text such as 'zstd', and chunks has an extent for each axis"
             )
+        if chunks is not None and len(chunks) == self.ndim:
+            pairs = zip(chunks, self.shape, strict=True)
+            chunks = [max(whole, 1) if own in (None, -1) else own for own, whole in pairs]
         storage = chunks, compress or "none", shards, most, zarr_format, levels
         job.write(self.handle, location, force, sync, *storage)
         signature = resume if isinstance(resume, str) else ""

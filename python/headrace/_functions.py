@@ -73,7 +73,7 @@ def map_chunks(
         [each.handle for each in inputs],
         [each.name for each in dtypes],
         step.halo,
-        _boundary_of(boundary),
+        _boundary_of(boundary, inputs),
         step.whole_axes,
         step.shape,
         [] if shape is None else step.pairings,
@@ -120,8 +120,8 @@ def reduce_chunks(
     >>> hr.reduce_chunks(lambda x: (x * x).sum(), np.arange(4.0)).compute()
     np.float64(14.0)
     """
-    if np.dtype(dtype).kind not in "biuf":
-        raise TypeError(f"totals are integers or floats, and not {np.dtype(dtype)}")
+    if np.dtype(dtype).kind not in "biuf" or np.dtype(dtype) == np.uint64:
+        raise TypeError(f"totals are int64 or float64, which cannot hold {np.dtype(dtype)}")
     is_whole = np.dtype(dtype).kind != "f"
     low, high = (-(2**63), 2**63 - 1) if is_whole else (-math.inf, math.inf)
     identities: dict[Any, float] = {np.add: 0, np.minimum: high, np.maximum: low}
@@ -145,7 +145,7 @@ def reduce_chunks(
             step.name,
             [each.handle for each in inputs],
             step.halo,
-            _boundary_of(boundary),
+            _boundary_of(boundary, inputs),
             step.whole_axes,
             extents,
             total.type(identities[combine] if identity is None else identity).item(),
@@ -161,9 +161,15 @@ def _aligned(arrays: Sequence[Any]) -> list[_array.Array]:
     return [_array.Array(each) for each in handles]
 
 
-def _boundary_of(boundary: str | float | Sequence[str]) -> _core.Boundary:
+def _boundary_of(
+    boundary: str | float | Sequence[str], inputs: list[_array.Array]
+) -> _core.Boundary:
     if isinstance(boundary, str | list | tuple):
         return _boundaries.boundary_of(boundary, 0)
+    for dtype in (each.dtype for each in inputs if each.dtype.kind in "iu"):
+        limits: Any = np.iinfo(dtype)
+        if not (limits.min <= boundary <= limits.max and boundary % 1 == 0):
+            raise UsageError(f"{dtype} cannot hold the boundary {boundary}")
     return _boundaries.boundary_of("constant", boundary)
 
 

@@ -46,12 +46,14 @@ def _flip(m: _array.Array, axis: Axes = None) -> _array.Array:
 def roll(a: _array.Array, shift: Any, axis: Axes = None) -> _array.Array:
     if axis is None:
         return roll(a.ravel(), shift, 0).reshape(a.shape)
+    # As in xarray, the values move and their coordinates stay.
+    labels = a.handle.metadata()
     for count, along in np.broadcast(shift, _reductions.axes_in(a, axis)):
         if a.size > 0 and (cut := -count % a.shape[along]):
             before = (slice(None),) * along
             parts = [a[*before, cut:], a[*before, :cut]]
             a = _joined(_core.concatenate, parts, int(along))
-    return a
+    return _array.Array(a.handle.with_metadata(labels))
 
 
 def _diff(a: _array.Array, n: int = 1, axis: int | str = -1) -> _array.Array:

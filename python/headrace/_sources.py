@@ -58,6 +58,8 @@ def asarray(values: Any) -> _array.Array:
         values = values if values.is_cuda and values.numel() > 0 else values.cpu().numpy()
     elif library == "cupy":
         values = values.astype(values.dtype, "C", copy=False) if values.size else values.get()
+    elif library == "headrace":
+        raise TypeError(f"this {type(values).__name__} is no array; compute it first")
     elif isinstance(values, np.ma.MaskedArray):
         raise TypeError("the mask would be lost; use its filled(numpy.nan)")
     elif not isinstance(

@@ -127,6 +127,16 @@ def test_mistakes_are_named(runtime, function, error, message):
         hr.map_chunks(function, np.arange(5)).compute()
 
 
+def test_integers_never_change_on_their_way_into_a_function_or_a_total():
+    for boundary in (-1, 300, 0.5, np.nan):
+        with pytest.raises(hr.UsageError, match="uint8 cannot hold"):
+            hr.map_chunks(np.copy, np.ones(4, "u1"), halo=1, boundary=boundary)
+    with pytest.raises(TypeError, match="cannot hold uint64"):
+        hr.reduce_chunks(np.max, np.ones(4, "u8"), dtype="u8")
+    with pytest.raises(TypeError, match="compute it first"):
+        hr.asarray(hr.reduce_chunks(np.sum, np.ones(4)))
+
+
 def test_no_callback_waits_for_its_own_job(volume):
     def nested(*_):
         return int(hr.asarray([1]).sum())

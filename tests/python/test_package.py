@@ -107,6 +107,19 @@ def test_labels_go_from_xarray_through_steps_to_netcdf():
     np.testing.assert_allclose(monthly, anomaly.to_xarray().groupby("time.month").mean(), 1e-9)
 
 
+def test_a_roll_leaves_the_coordinates_in_place():
+    labelled = xr.DataArray([[0.0, 1, 2], [3, 4, 5]], {"t": [1, 2], "x": [5, 6, 7]})
+    lazy = hr.asarray(labelled)
+    found = lazy - np.roll(lazy, 1, (0, 1))
+    xr.testing.assert_equal(found.to_xarray(), labelled - labelled.roll(t=1, x=1))
+
+
+def test_a_storage_chunk_may_take_whole_axes():
+    hr.asarray(np.ones((2, 3, 4))).write("out.h5", chunks=(1, None, -1))
+    with h5py.File("out.h5") as file:
+        assert file["data"].chunks == (1, 3, 4)
+
+
 def test_errors_are_pythons_own(scan):
     with pytest.raises(OSError, match=r"absent\.h5"):
         hr.open("absent.h5")
