@@ -2,16 +2,29 @@
 
 import functools
 import json
+import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import disk
 from table import Row, median_seconds
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """A command that starts meanwhile inherits the limit."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 @dataclass

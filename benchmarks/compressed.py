@@ -1,6 +1,6 @@
 """The benchmarks of compressed files, on uint16 counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from peers import Peers, Summary, rechunk_with_dask
 from table import Row, Targets, compare, in_turn, judge
 
 TILES = "1,512,512"
+IN_GZIP = ("--compress", "gzip", "--chunks", TILES)
 REPEATS = 16
 PEERS_PART = 4
 
@@ -34,11 +35,10 @@ class Compressed:
 
     def gzip(self) -> None:
         """stats, from shuffle and gzip"""
-        options = ["--compress", "gzip", "--chunks", TILES]
-        source = self._make(*options)
+        source = self.make(*IN_GZIP)
         ours = self.command.time(["stats", source], check=Checks(self.reader, source).printed_stats)
         loop, dask, _ = self._time_peers(
-            options,
+            IN_GZIP,
             {
                 "h5py + {}": self.peers.stats_in_a_loop,
                 "Dask + {}": self.peers.stats_with_dask,
@@ -52,7 +52,7 @@ class Compressed:
     def bitshuffle(self) -> None:
         """stats, from bitshuffle and LZ4"""
         options = ["--compress", "bitshuffle-lz4", "--chunks", self._frames]
-        source = self._make(*options)
+        source = self.make(*options)
         checks = Checks(self.reader, source)
         ours = self.command.time(["stats", source], check=checks.printed_stats)
         compare(ours, self._time_peers(options, {"h5py + {}": self.peers.stats_in_a_loop})[0], None)
@@ -65,12 +65,12 @@ class Compressed:
         compare(self._time_repeated(checks), link, self.targets.on_gpu(2))
 
     def _time_peers(
-        self, options: list[str], peers: dict[str, Callable[[Path], Summary]]
+        self, options: Sequence[str], peers: dict[str, Callable[[Path], Summary]]
     ) -> list[Row]:
         """They would take minutes, so they get a part of the array."""
         shape = (self.shape[0] // PEERS_PART, *self.shape[1:])
         command = replace(self.command, bytes=self.command.bytes // PEERS_PART)
-        part = replace(self, command=command, shape=shape)._make(*options, name="part.h5")
+        part = replace(self, command=command, shape=shape).make(*options, name="part.h5")
         checks = Checks(self.reader, part)
         rows = [
             checks.time_peer(command, name.format(self.peers.library), peer)
@@ -115,7 +115,7 @@ class Compressed:
 
     def sinograms(self) -> None:
         """frames in gzip to sinograms in zstd, with budgets of an eighth"""
-        source = self._make("--compress", "gzip", "--chunks", self._frames)
+        source = self.make("--compress", "gzip", "--chunks", self._frames)
         budget = self.command.bytes // 8
         job = ["copy", source, "-o", self.destination, "--compress", "zstd:1"]
         job += ["--chunks", f"{self.shape[0]},1,{self.shape[2]}", "--scratch", self.command.folder]
@@ -139,9 +139,10 @@ class Compressed:
 
     @cached_property
     def _plain(self) -> Path:
-        return self._make(name="plain.h5")
+        return self.make(name="plain.h5")
 
-    def _make(self, *options: str, name: str = "counts.h5") -> Path:
+    def make(self, *options: str, name: str = "counts.h5") -> Path:
+        """Returns a cached file of counts, which `generate` has written with these options."""
         path = self.command.folder / name
         path.unlink(missing_ok=True)
         self.command.run(

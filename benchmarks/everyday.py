@@ -6,7 +6,6 @@ the rate of writing one file, and its array at 250 GB/s.
 
 import argparse
 import multiprocessing
-import os
 import statistics
 import tempfile
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-from command import Command
+from command import Command, on_cores
 from jobs import JOBS, STATS, Job
 from kinds import KINDS, Data
 from library import Library
@@ -78,13 +77,9 @@ class Everyday:
         return row
 
     def _on_few_cores(self, data: Data, *options: str) -> Row:
-        cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, sorted(cores)[:WORKSTATION_CORES])
-        try:
-            name = " ".join([f"on {WORKSTATION_CORES} cores", *options])
+        name = " ".join([f"on {WORKSTATION_CORES} cores", *options])
+        with on_cores(WORKSTATION_CORES):
             return self._time(data, STATS, *options, name=name)
-        finally:
-            os.sched_setaffinity(0, cores)
 
     def _time_peers(self, data: Data, storage: str) -> None:
         """They take seconds, so each runs once."""

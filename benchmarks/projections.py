@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import disk
-from command import Command
+from command import Command, on_cores
+from compressed import IN_GZIP, Compressed
 from peers import SIGMA
-from table import Targets, judge
-
-TOLERANCE = 0.15
+from table import Targets, judge_projection
 
 
 @dataclass
 class Projections:
     command: Command
     source: Path
-    counts_shape: tuple[int, ...]
+    files: Compressed
     targets: Targets
 
     def __post_init__(self) -> None:
@@ -29,10 +28,7 @@ class Projections:
         if not self.targets.gpu:
             print("  There is no GPU.")
             return
-        counts = self.command.folder / "shared.h5"
-        generate = ["generate", "--shape", self.counts_shape, "--pattern", "counts", "--sync"]
-        self.command.run(*generate, "--compress", "gzip", "--chunks", "1,512,512", "-o", counts)
-        disk.read_all(counts)
+        counts = self.files.make(*IN_GZIP)
         for job in (
             ["stats", counts],
             ["reduce", counts, "--op", "sum", "--axis", 0, *self.output],
@@ -40,12 +36,11 @@ class Projections:
         ):
             for run in self._study("0/4", job)["runs"][1:]:
                 name = f"{job[0]} on {run['devices']} shares"
-                self._judge(name, run["projected_seconds"], run["seconds"])
-        counts.unlink()
+                judge_projection(name, run["projected_seconds"], run["seconds"], self.targets)
 
     def fewer_cores(self) -> None:
         """scale's projection for half of the cores, beside a run on those"""
-        cores = os.sched_getaffinity(0)
+        half = max(len(os.sched_getaffinity(0)) // 2, 1)
         device = "0" if self.targets.gpu else "cpu"
         disk.read_all(self.source)
         for job in (
@@ -54,19 +49,10 @@ class Projections:
             ["copy", self.source, "--compress", "zstd:1", *self.output],
         ):
             projected = self._study(device, job)["projection_with_half_the_cores"]["seconds"]
-            os.sched_setaffinity(0, sorted(cores)[: max(len(cores) // 2, 1)])
-            try:
+            with on_cores(half):
                 measured = self._study(device, job)["runs"][0]["seconds"]
-            finally:
-                os.sched_setaffinity(0, cores)
-            self._judge(str(job[0]), projected, measured)
+            judge_projection(str(job[0]), projected, measured, self.targets)
 
     def _study(self, devices: str, job: Sequence[object]) -> Any:
-        self.command.remove_outputs()
         study = ["scale", "--repeat", self.command.repeat, "--", *job]
         return replace(self.command, devices=devices).run(*study)
-
-    def _judge(self, name: str, projected: float, measured: float) -> None:
-        error = projected / measured - 1
-        finding = f"{name}: {projected:.3f} s projected and {measured:.3f} measured, {error:+.0%}"
-        judge(finding, self.targets.on_gpu(TOLERANCE), abs(error) <= TOLERANCE)

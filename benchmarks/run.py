@@ -55,11 +55,11 @@ class Benchmarks:
         several = SeveralDevices(self.library, self.shape, gpus, self.targets)
         self.heat, self.planes, self.scaling = several.heat, several.planes, several.scaling
         counts = (2 * options.planes, *PLANE)
-        projections = Projections(self.command, self.source, counts, self.targets)
-        self.shares, self.fewer_cores = projections.shares, projections.fewer_cores
         files = Compressed(self.command, self.library, self.peers, reader, counts, self.targets)
         self.gzip, self.bitshuffle = files.gzip, files.bitshuffle
         self.writing, self.sinograms = files.writing, files.sinograms
+        projections = Projections(self.command, self.source, files, self.targets)
+        self.shares, self.fewer_cores = projections.shares, projections.fewer_cores
         steps = Steps(
             self.command, self.library, self.peers, reader, self.source, self.shape, self.targets
         )

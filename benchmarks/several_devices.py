@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from library import Library
-from table import Targets, compare, judge
+from table import Targets, compare, judge, judge_projection
 
 PLANE_SIDE = 1120
 
@@ -50,8 +50,9 @@ class SeveralDevices:
         rows = self.library.run("median/", shape, devices)
         efficiency = rows["median/all"].rate / rows["median/one"].rate / count
         judge(f"efficiency {efficiency:.2f}", self.targets.on_gpu(0.9), efficiency >= 0.9)
-        error = abs(rows["median/all"].rate / rows["median/all_as_projected"].rate - 1)
-        judge(f"the projection is off by {error:.2f}", self.targets.on_gpu(0.15), error <= 0.15)
+        gigabytes = 4 * math.prod(shape) / 1e9
+        projected = gigabytes / rows["median/all_as_projected"].rate
+        judge_projection(devices, projected, gigabytes / rows["median/all"].rate, self.targets)
 
     @property
     def _first(self) -> str:

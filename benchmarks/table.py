@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 SLOW_SECONDS = 10
 MIN_TARGET_BYTES = 8 << 30
+PROJECTION_TOLERANCE = 0.15
 
 
 @dataclass
@@ -63,3 +64,10 @@ def judge(finding: str, target: object, met: bool) -> None:
 def compare(ours: Row, other: Row, target: float | None) -> None:
     ratio = ours.rate / other.rate
     judge(f"{ours.name} is {ratio:.2f} times {other.name}", target, ratio >= (target or 0))
+
+
+def judge_projection(name: str, projected: float, measured: float, targets: Targets) -> None:
+    """Both are times, so a positive error is a projection that is too slow."""
+    error = projected / measured - 1
+    finding = f"{name}: {projected:.3f} s projected and {measured:.3f} measured, {error:+.0%}"
+    judge(finding, targets.on_gpu(PROJECTION_TOLERANCE), abs(error) <= PROJECTION_TOLERANCE)
