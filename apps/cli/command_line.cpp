@@ -153,11 +153,18 @@ void shield_expression(std::vector<std::string>& words) {
   }
 }
 
-/// Integers whose `_FillValue` the user sets have that for NaN, and not the type's own.
-AnyArray with_typed_fill(const AnyArray& array, const Request& request) {
-  const std::optional<std::string> fill = request.integer_fill();
-  if (!fill || !holds_fractions(array.dtype())) return array;
-  const std::string expression = fmt::format("where(isnan(x), {}, x)", parse_element(*fill));
+/// Floats on their way to integers follow the scale, the offset and the fill value that the user
+/// sets, so that a reader who heeds those finds the same numbers.
+AnyArray packed_as_typed(const AnyArray& array, const Request& request) {
+  if (!holds_fractions(array.dtype())) return array;
+  std::string expression = "x";
+  if (const auto offset = request.packing_attribute("add_offset"))
+    expression = fmt::format("(x - {})", *offset);
+  if (const auto scale = request.packing_attribute("scale_factor"))
+    expression = fmt::format("{} / {}", expression, *scale);
+  if (const auto fill = request.packing_attribute("_FillValue"))
+    expression = fmt::format("where(isnan(x), {}, {})", *fill, expression);
+  if (expression == "x") return array;
   return calc(expression, {{"x", array}}, {.wide_enough_for = request.dtype})
       .with_metadata(array.metadata().compute(Meaning::converted));
 }
@@ -166,9 +173,19 @@ AnyArray with_typed_fill(const AnyArray& array, const Request& request) {
 AnyArray finished(const AnyArray& last, const Request& request) {
   require_invalid_values_held(request);
   const AnyArray array =
-      request.dtype ? cast(with_typed_fill(last, request), *request.dtype, {request.saturate})
+      request.dtype ? cast(packed_as_typed(last, request), *request.dtype, {request.saturate})
                     : last;
   return request.with_attributes(array);
+}
+
+void require_distinct_outputs(const Request& request) {
+  std::set<std::filesystem::path> taken;
+  for (const auto& name : {request.destination, request.report, request.trace}) {
+    if (!name) continue;
+    const std::filesystem::path file = name->substr(0, name->find("::"));
+    if (!taken.insert(file.lexically_normal()).second)
+      throw UsageError(file.string() + " is named for two outputs");
+  }
 }
 
 /// People look for a step under the name of its statistic.
@@ -274,6 +291,7 @@ class Parser {
 
  private:
   void check_output() const {
+    require_distinct_outputs(request_);
     if (request_.table && request_.dtype)
       throw UsageError(request_.last_step + " gives a table, whose columns take no --dtype");
     if (request_.table && (request_.streams || request_.resume))

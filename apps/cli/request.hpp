@@ -11,6 +11,7 @@
 #include <headrace/job.hpp>
 #include <headrace/metadata.hpp>
 #include <headrace/scaling.hpp>
+#include <headrace/toolkit/text.hpp>
 
 namespace headrace::cli {
 
@@ -115,13 +116,14 @@ struct Request {
     return array.with_metadata(metadata);
   }
 
-  /// Returns the text of `--attr _FillValue=` if `--dtype` asks for integers.
-  [[nodiscard]] std::optional<std::string> integer_fill() const {
-    std::optional<std::string> fill;
+  /// Returns the number that `--attr` gives an attribute, if `--dtype` asks for integers. Any other
+  /// text is refused when the attribute is set.
+  [[nodiscard]] std::optional<long double> packing_attribute(std::string_view wanted) const {
+    std::optional<long double> number;
     for (const auto& [name, text] : attributes) {
-      if (name == "_FillValue") fill = text;
+      if (name == wanted) number = toolkit::to_number(toolkit::trim(text));
     }
-    return dtype && !holds_fractions(*dtype) && fill != "" ? fill : std::nullopt;
+    return dtype && !holds_fractions(*dtype) ? number : std::nullopt;
   }
 
   /// Only one rank prints, and saves reports.

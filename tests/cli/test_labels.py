@@ -214,6 +214,32 @@ def test_a_difference_of_two_times_has_neither(headrace, climate):
     assert {"time", "height"} & set(opened().variables) == {"height"}
 
 
+def test_the_time_of_a_slice_gives_way_to_the_times_of_the_axis(headrace, climate):
+    headrace("calc", "in.nc[5]", "y - x", "--with", "y=in.nc", "-o", "out.nc")
+    headrace("copy", "in.nc", "-o", "copy.nc")
+    found, source = opened(), opened("copy.nc")
+    assert set(found.coords) == set(source.coords)
+    np.testing.assert_array_equal(found["time_bnds"], source["time_bnds"])
+    np.testing.assert_array_equal(found["time"], source["time"])
+
+
+@pytest.mark.parametrize(
+    ("edges", "expected"),
+    [
+        ([340, 350, 0, 10, 20], [[340, 360], [0, 20]]),
+        ([175, -175, -165, -155, -145], [[175, 195], [-165, -145]]),
+        ([15, 5, 355, 345, 335], [[15, -5], [355, 335]]),
+    ],
+)
+def test_the_bounds_of_a_bin_cross_the_date_line_the_short_way(headrace, edges, expected):
+    centres = np.unwrap(edges, period=360)[:-1] + (edges[4] - edges[3]) / 2
+    lon = ("lon", centres, {"units": "degrees_east", "bounds": "ends"})
+    ends = (("lon", "nv"), np.float64([edges[:-1], edges[1:]]).T)
+    xarray.Dataset({"v": ("lon", np.ones(4)), "ends": ends}, {"lon": lon}).to_netcdf("in.nc")
+    headrace("bin", "in.nc::v", "--factor", "2", "-o", "out.nc")
+    assert opened()["ends"].values.tolist() == expected
+
+
 def test_bins_have_the_means_of_their_coordinates(headrace, climate):
     headrace("bin", "in.nc", "--factor", "time=5,lon=2", "-o", "out.nc")
     found = opened()
@@ -513,6 +539,40 @@ def test_a_typed_fill_value_stands_for_nan(headrace, step):
     np.testing.assert_array_equal(opened()["data"], [1, np.nan, 3])
     message = headrace.error("copy", "out.nc", "--attr", "_FillValue=1", "-o", "b.nc", status=2)
     assert "stored as -999" in message
+
+
+def test_floats_are_packed_by_a_typed_scale_and_offset(headrace):
+    values = [271.37, np.nan, 300.12]
+    np.save("in.npy", values)
+    packing = ["--attr", "scale_factor=0.01", "--attr", "add_offset=280"]
+    for fill in ([], ["--attr", "_FillValue=-999"]):
+        headrace("copy", "in.npy", "--dtype", "i2", *packing, *fill, "-o", "out.nc", "--force")
+        np.testing.assert_allclose(opened()["data"], values, 1e-12)
+    np.save("counts.npy", np.int32([-863]))
+    headrace("copy", "counts.npy", "--dtype", "i2", *packing, "-o", "labelled.nc")
+    np.testing.assert_allclose(opened("labelled.nc")["data"], values[:1], 1e-12)
+
+
+def test_a_range_in_the_unpacked_units_masks_only_what_lies_outside_it(headrace):
+    with netcdf4.Dataset("in.nc", "w") as file:
+        file.createDimension("n", 4)
+        air = file.createVariable("air", "i2", "n")
+        air.setncatts({"scale_factor": np.float32(0.01), "add_offset": np.float32(477.66)})
+        air[:] = [150, 280, 350, 351]
+        air.setncattr("valid_range", np.float32([150, 350]))
+    np.testing.assert_allclose(headrace.array("calc", "in.nc", "x"), [150, 280, 350, np.nan], 1e-6)
+
+
+def test_a_mask_of_xarray_is_bool_both_ways(on_devices):
+    xarray.Dataset({"land": ("x", [True, False]), "v": ("x", [1.0, 2.0])}).to_netcdf("in.nc")
+    sea = ["calc", "in.nc::v", "where(~land, x, 0)", "--with", "land=in.nc::land"]
+    assert on_devices.json(*sea)["values"] == [0, 2]
+    for job, expected in [
+        ("copy in.nc::land", [True, False]),
+        ("calc in.nc::v x>1", [False, True]),
+    ]:
+        on_devices(*job.split(), "-o", "out.nc", "--force")
+        np.testing.assert_array_equal(opened()["data"].values, expected, strict=True)
 
 
 def test_a_result_in_a_group_shares_the_dimensions_above(headrace, climate):

@@ -107,6 +107,33 @@ def test_packed_values_are_unpacked_for_viewers(headrace, save):
     assert_same(image("out.ome.zarr")[1][1], np.float32([[2]]))
 
 
+def test_labels_are_never_averaged(headrace):
+    np.save("mask.npy", np.random.default_rng(0).random((9, 21, 30)) > 0.8)
+    headrace("label", "mask.npy", "-o", "labels.h5")
+    headrace("copy", "labels.h5", "-o", "out.ome.zarr", "--levels", "3", "--chunks", "3,5,8")
+    multiscale, (labels, half, quarter) = image("out.ome.zarr")
+    assert multiscale.type == "nearest"
+    assert_same(half, labels[:8:2, :20:2, ::2])
+    assert_same(quarter, half[::2, ::2, :14:2])
+    headrace("calc", "labels.h5", "x / 2", "-o", "values.ome.zarr", "--levels", "2")
+    assert_same(image("values.ome.zarr")[1][1], halved(labels / 2))
+
+
+def test_a_stack_of_images_with_channels_is_a_series_in_time(headrace):
+    for number in range(3):
+        channels = np.full((2, 6, 8), number, "u2")
+        tifffile.imwrite(f"{number}.tif", channels, imagej=True, metadata={"axes": "CYX"})
+    headrace("copy", "?.tif", "--stack", "-o", "out.ome.zarr")
+    assert [axis.name for axis in image("out.ome.zarr")[0].axes] == list("tcyx")
+
+
+def test_no_level_of_an_image_is_replaced_alone(headrace):
+    headrace("generate", "--shape", "8,8", "-o", "out.ome.zarr", "--levels", "2")
+    Path("out.ome.zarr").rename("out.zarr")
+    job = ["calc", "out.zarr", "2 * x", "-o", "out.zarr::0", "--force"]
+    assert "one level of an image" in headrace.error(*job)
+
+
 def test_force_replaces_an_image_only_if_that_is_all(headrace):
     job = ["generate", "--shape", "8,8", "-o", "out.ome.zarr/", "--force"]
     headrace(*job, "--levels", "3")

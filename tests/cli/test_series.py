@@ -188,6 +188,27 @@ def test_files_of_a_single_time_each_get_it_as_a_new_axis(headrace, options):
     assert "parts (2): b.nc, a.nc" in headrace("info", "a.nc", "b.nc", *options).stdout
 
 
+@pytest.mark.parametrize(("step", "cut"), [("10min", 1), ("100ms", 24), ("1us", 5)])
+def test_times_in_different_units_are_joined_exactly(headrace, step, cut):
+    times = xr.date_range("2020-01-01", periods=48, freq=step)
+    whole = xr.DataArray(np.arange(48.0), {"time": times}, "time", "v")
+    whole[:cut].to_netcdf("a.nc")
+    whole[cut:].to_netcdf("b.nc")
+    headrace("copy", "?.nc", "-o", "out.nc::v")
+    xr.testing.assert_equal(xr.load_dataarray("out.nc"), whole)
+
+
+def test_single_times_bring_their_bounds(headrace):
+    for day, name in enumerate("ba"):
+        time = ((), 0.5, {"units": f"days since 2000-01-0{day + 1}", "bounds": "ends"})
+        variables = {"v": (("y", "x"), FRAMES[day]), "ends": ("nv", [0.0, 1.0])}
+        xr.Dataset(variables, {"time": time}).to_netcdf(f"{name}.nc")
+    headrace("copy", "?.nc::v", "-o", "out.nc::v")
+    with xr.open_dataset("out.nc", decode_times=False) as found:
+        assert found["ends"].dims == ("time", "nv")
+        assert found["ends"].values.tolist() == [[0, 1], [1, 2]]
+
+
 @pytest.mark.parametrize("destination", ["sum.tif", "./sum.tif", "sum_%d.tif"])
 def test_a_series_never_takes_in_the_result_of_an_earlier_run(headrace, destination):
     for number, frame in enumerate(FRAMES[:3]):

@@ -214,6 +214,24 @@ def test_ome_tiff_keeps_axes_in_any_order_and_their_sizes(headrace, axes):
     assert "OME-TIFF has no float16" in headrace.error(*refused, status=2)
 
 
+def test_imagejs_straight_calibration_gives_the_values(headrace):
+    signed = STACK[0].astype("i2") - 450
+    description = "ImageJ=1.53t\ncf=0\nc0=-32768.0\nc1=1.0\nvunit=Gray Value\n"
+    write_pages("in.tif", (signed + np.int32(32768)).astype("u2"), description)
+    write_pages("signed.tif", signed, description)
+    for name in ("in.tif", "signed.tif"):
+        headrace("copy", name, "-o", "out.tif", "--force")
+        np.testing.assert_array_equal(tifffile.imread("out.tif"), signed)
+
+
+def test_each_axis_of_imagej_may_have_its_own_unit(headrace):
+    units = {"axes": "ZYX", "unit": "nm", "yunit": "um", "zunit": "mm", "spacing": 3}
+    tifffile.imwrite("in.tif", STACK, imagej=True, resolution=(2, 2), metadata=units)
+    headrace("copy", "in.tif", "-o", "out.h5")
+    with h5py.File("out.h5") as file:
+        np.testing.assert_allclose(file["data"].attrs["element_size_um"], [3000, 0.5, 0.0005])
+
+
 def test_gdals_no_data_is_missing(headrace):
     heights = np.array([[1, -9999], [3, 5]], "i2")
     tifffile.imwrite("in.tif", heights, extratags=[(42113, "s", 0, "-9999")])
@@ -242,5 +260,7 @@ def test_each_plane_gets_a_file_and_force_leaves_none_of_the_old_series(headrace
     assert "slice_0000.tif: it exists" in headrace.error("copy", source, "-o", "slice_%04d.tif")
     headrace("copy", f"{source}[::-2]", "-o", "slice_%04d.tif", "--force", "--resume")
     assert_same(headrace.array("copy", "slice_0*.tif"), STACK[::-2])
+    own_plane = ["copy", "slice_0001.tif", "-o", "slice_%04d.tif", "--force"]
+    assert "both a source and one of the files" in headrace.error(*own_plane, status=2)
     assert len(list(Path().iterdir())) == 6
     assert Path("slice_notes.tif").read_text() == "precious"

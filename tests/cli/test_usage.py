@@ -141,6 +141,11 @@ def test_plan_runs_nothing_and_the_report_bears_it_out(on_devices, save):
     assert len(computed) == report["chunks"] or len(report["devices"]) > 1
 
 
+@pytest.mark.parametrize("outputs", ["--report a --trace ./a", "-o a.h5::data --report a.h5"])
+def test_one_file_is_not_taken_for_two_outputs(headrace, outputs):
+    assert "two outputs" in headrace.error("generate", "--shape", 4, *outputs.split(), status=2)
+
+
 def test_too_small_a_budget_names_one_that_works(headrace, save):
     job = ["gaussian", save(np.ones((30, 30))), "--sigma", "3", "-o", "out.h5", "--device-memory"]
     budget = headrace.error(*job, "1KiB").split(" is ")[-1].strip()

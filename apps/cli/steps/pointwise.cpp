@@ -66,9 +66,10 @@ void add_calc(CLI::App& app, Request& request) {
     std::map<std::string, AnyArray> arrays{{"x", array}};
     for (const auto& [name, location] : settings->sources)
       arrays.emplace(name, open_companion(whole, location));
-    const CalcOptions options{
-        whole.is_last(number) && !whole.integer_fill() ? whole.dtype : std::nullopt, whole.saturate,
-        whole.dtype};
+    const CalcOptions options{whole.is_last(number) && !whole.packing_attribute("_FillValue")
+                                  ? whole.dtype
+                                  : std::nullopt,
+                              whole.saturate, whole.dtype};
     return calc(settings->expression, arrays, options);
   };
   step.callback([&request, settings, has_source, compute] {
@@ -153,7 +154,7 @@ RescaleOptions options_of(const RescaleSettings& settings, const Request& whole)
   RescaleOptions options = settings.options;
   if (settings.percentiles && options.from)
     throw UsageError("rescale takes either --percentiles or --from");
-  if (whole.integer_fill() && whole.is_last(settings.number))
+  if (whole.packing_attribute("_FillValue") && whole.is_last(settings.number))
     throw UsageError("rescale keeps a _FillValue of its own clear; leave out --attr _FillValue");
   if (settings.percentiles) std::tie(options.low, options.high) = *settings.percentiles;
   if (!whole.is_last(settings.number)) {

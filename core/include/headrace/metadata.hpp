@@ -74,6 +74,9 @@ struct Metadata {
   [[nodiscard]] const Variable* variable(std::string_view wanted) const;
   [[nodiscard]] const Variable* coordinate(int axis) const;
 
+  /// Whether `note_labels` has said so, or the values are CF's flags.
+  [[nodiscard]] bool holds_labels() const;
+
   /// Returns what the attributes and the masks say of values that are stored in this type.
   /// @throws IoError if a scale or an offset is not one number.
   [[nodiscard]] Packing packing(DType stored) const;
@@ -104,6 +107,8 @@ struct Metadata {
   Metadata& compute(Meaning meaning);
   /// Says that the packing, the missing values and the masks have been applied.
   Metadata& unpack();
+  /// Says that the values number objects or classes, so that a mean of them means nothing.
+  Metadata& note_labels();
   /// Adds CF's record of a statistic, such as `time: mean`, if the array came from netCDF.
   Metadata& note_cell_method(const std::vector<int>& along, const std::string& method);
 

@@ -42,6 +42,8 @@ struct Packing {
   /// `parted_axis`, before which all axes have length 1.
   std::vector<Part> parts{};
   int parted_axis = 0;
+  /// Whether integers stand for bool, as xarray stores that. It yields to all of the above.
+  bool is_bool = false;
 
   [[nodiscard]] bool has_valid_range() const {
     constexpr long double infinity = std::numeric_limits<long double>::infinity();
@@ -49,13 +51,13 @@ struct Packing {
   }
   [[nodiscard]] bool has_missing() const { return !missing.empty() || has_valid_range() || mask; }
   [[nodiscard]] bool empty() const {
-    return !flips_sign && !has_missing() && !scaling && parts.empty();
+    return !flips_sign && !has_missing() && !scaling && parts.empty() && !is_bool;
   }
 
   /// Whether each stored value stands for the same number in both, masks and parts aside.
   [[nodiscard]] bool has_numbers_of(const Packing& other) const {
     return flips_sign == other.flips_sign && missing == other.missing && scaling == other.scaling &&
-           valid_min == other.valid_min && valid_max == other.valid_max;
+           valid_min == other.valid_min && valid_max == other.valid_max && is_bool == other.is_bool;
   }
 };
 

@@ -26,6 +26,7 @@ std::optional<Meaning> holds_up_to(const std::string& name, const Attributes::Va
       {"flag_masks", converted},
       {"flag_meanings", converted},
       {"flag_values", converted},
+      {"headrace_values", converted},
       {"_CoordinateAxisType", same_quantity},
       {"axis", same_quantity},
       {"calendar", same_quantity},

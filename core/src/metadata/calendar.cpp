@@ -162,6 +162,18 @@ std::optional<TimeScale> TimeScale::of(const Variable& variable) {
   return scale;
 }
 
+std::pair<long double, long double> TimeScale::conversion_to(const TimeScale& other) const {
+  const auto whole_within = [](long double value, long double error) {
+    return std::abs(value - std::round(value)) <= error ? std::round(value) : value;
+  };
+  const auto ratio = [&](long double one, long double another) {
+    return whole_within(one / another, 1e-15L * std::abs(one / another));
+  };
+  // An epoch is some 10^11 seconds, so it is good to a hundredth of a microsecond.
+  const long double microseconds = whole_within((epoch_ - other.epoch_) * micro, 0.02L);
+  return {ratio(unit_, other.unit_), ratio(microseconds, other.unit_ * micro)};
+}
+
 std::optional<std::vector<std::int64_t>> TimeScale::instants_of(const HostArray& values) const {
   const long double end = day_number(calendar_, {last_year + 1}) * day_seconds;
   std::vector<std::int64_t> instants;

@@ -65,7 +65,7 @@ void require_like_variable(const Variable& own, const Variable& other, int axis)
 
 /// One part's share of a joined variable.
 struct Segment {
-  /// Returns where a value lies in the first part's units.
+  /// Returns where a value lies in the units of the whole.
   [[nodiscard]] long double converted(long double value) const {
     return value == detail::not_a_time ? value : value * factor + shift;
   }
@@ -110,12 +110,16 @@ bool holds_integers(const Variable& variable) {
 
 /// @param each has the variable of each part.
 Variable joined_variable(std::span<const Metadata> parts, std::vector<Variable> each, int axis) {
-  const std::optional<TimeScale> scale = time_scale_in(parts[0], each[0]);
   std::vector<std::optional<TimeScale>> scales;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     scales.push_back(time_scale_in(parts[i], each[i]));
     each[i] = centres_of(each[i]);
   }
+  // Minutes would not be exact as days, which xarray takes for a file of a single time.
+  const auto finest = std::ranges::min_element(scales, {}, [](const std::optional<TimeScale>& own) {
+    return own ? own->unit_seconds() : 0;
+  });
+  const std::optional<TimeScale> scale = *finest;
   const bool as_stored = std::ranges::count(scales, scale) == std::ssize(scales) &&
                          std::ranges::all_of(each, std::bind_front(are_stored_alike, each[0]));
   if (!as_stored) std::ranges::transform(each, each.begin(), unpacked);
@@ -133,7 +137,7 @@ Variable joined_variable(std::span<const Metadata> parts, std::vector<Variable> 
                     segment.shift == std::round(segment.shift);
   }
 
-  Variable result = each[0];
+  Variable result = each[finest - scales.begin()];
   if (!as_stored && result.dtype) result.dtype = whole_numbers ? DType::int64 : DType::float64;
   const bool of_scalars = result.dimensions.empty();
   if (of_scalars) result.dimensions.push_back({0, axis});

@@ -157,9 +157,16 @@ Metadata& Metadata::bin(int axis, std::int64_t factor) {
   if (factor < 1) throw UsageError("a factor is 1 or more");
   if (factor == 1) return *this;
   scale_spacing(binned, factor);
+  // CF's bounds have no units of their own.
+  std::set<std::string> longitudes;
+  for (const Variable& each : variables) {
+    if (is_longitude(each))
+      longitudes.insert({each.name, each.attributes.text("bounds").value_or(each.name)});
+  }
   return change_along(
-      *this, axis, binned.length / factor,
-      [&](const Variable& each, int dimension) { return detail::binned(each, dimension, factor); });
+      *this, axis, binned.length / factor, [&](const Variable& each, int dimension) {
+        return detail::binned(each, dimension, factor, longitudes.contains(each.name));
+      });
 }
 
 Metadata& Metadata::pick(int axis, std::int64_t index) {
@@ -218,6 +225,15 @@ Metadata& Metadata::unpack() {
   default_fill.reset();
   detail::forget_packing(attributes);
   return prune();
+}
+
+Metadata& Metadata::note_labels() {
+  attributes.set("headrace_values", "labels");
+  return *this;
+}
+
+bool Metadata::holds_labels() const {
+  return attributes.text("headrace_values") == "labels" || attributes.contains("flag_meanings");
 }
 
 Metadata& Metadata::note_cell_method(const std::vector<int>& along, const std::string& method) {

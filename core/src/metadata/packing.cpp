@@ -39,10 +39,28 @@ std::optional<Packing::Scaling> scaling_in(const Attributes& attributes, DType s
            single ? DType::float32 : DType::float64}};
 }
 
+/// Older files, such as those of NCEP's reanalysis, give the limits of packed integers as floats in
+/// the unpacked units. Other writers mean stored values by floats, but their limits then lie far
+/// outside what can be packed.
+std::vector<long double> stored_limits(const Attributes& attributes, const std::string& name,
+                                       const Packing& packing, DType stored) {
+  const std::vector<long double> given = attributes.numbers(name);
+  if (given.empty() || !packing.scaling || packing.scaling->scale <= 0 ||
+      holds_exactly(stored, 0.5) ||
+      !holds_exactly(attributes.find(name)->array.dtype().value_or(stored), 0.5))
+    return given;
+  std::vector<long double> packed;
+  for (const long double limit : given) {
+    packed.push_back(std::round((limit - packing.scaling->offset) / packing.scaling->scale));
+    if (!holds_exactly(stored, packed.back())) return given;
+  }
+  return packed;
+}
+
 /// A limit that the stored type cannot hold is in other units, and netCDF4 ignores it too.
 void add_valid_range(Packing& packing, const Attributes& attributes, DType stored) {
   const auto limits = [&](const std::string& name, std::size_t count) {
-    std::vector<long double> numbers = attributes.numbers(name);
+    std::vector<long double> numbers = stored_limits(attributes, name, packing, stored);
     for (long double& number : numbers) {
       if (std::isnan(number) || !holds_exactly(stored, number)) return std::vector<long double>{};
       if (packing.flips_sign) number = with_other_sign(number, stored);
@@ -74,6 +92,7 @@ Packing packing_in(const Attributes& attributes, DType stored) {
     }
   }
   add_valid_range(packing, attributes, stored);
+  packing.is_bool = stored == DType::int8 && attributes.text("dtype") == "bool";
   return packing;
 }
 

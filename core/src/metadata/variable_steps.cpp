@@ -80,14 +80,18 @@ Variable gathered(Variable variable, int dimension, std::int64_t count,
   return variable;
 }
 
+/// Returns the whole turns, in degrees, that bring a longitude nearest to another.
+long double turns_towards(long double longitude, long double other) {
+  return std::abs(longitude - other) > 180 ? 360 * std::round((other - longitude) / 360) : 0;
+}
+
 /// What is known of the values of one bin. NaN is left out.
 struct BinTotals {
   void add(long double value, bool wraps) {
     if (std::isnan(value) || value == not_a_time) return;
     if (count++ == 0) first = low = high = value;
     // The mean of 179 and -179 degrees lies between them on the globe.
-    if (wraps && std::abs(value - previous) > 180 && count > 1)
-      value -= 360 * std::round((value - previous) / 360);
+    if (wraps && count > 1) value += turns_towards(value, previous);
     previous = value;
     sum += value;
     low = std::min(low, value);
@@ -103,8 +107,7 @@ struct BinTotals {
 };
 
 std::vector<BinTotals> totals_of(const Variable& variable, int dimension, std::int64_t factor,
-                                 const Box& bins) {
-  const bool wraps = is_longitude(variable);
+                                 bool wraps, const Box& bins) {
   std::vector<BinTotals> totals(bins.size());
   const Around to(bins.shape, dimension);
   const std::int64_t end = bins.end(dimension) * factor;
@@ -125,18 +128,20 @@ std::vector<BinTotals> totals_of(const Variable& variable, int dimension, std::i
 }
 
 /// A bin reaches from the lowest of its cells' bounds to the highest, in the order of the first.
-HostArray joined_bounds(const Variable& bounds, int dimension, std::int64_t factor,
+HostArray joined_bounds(const Variable& bounds, int dimension, std::int64_t factor, bool wraps,
                         const Box& box) {
   Box both = box;
   both.set(1, 0, 2);
-  const std::vector<BinTotals> totals = totals_of(bounds, dimension, factor, both);
+  const std::vector<BinTotals> totals = totals_of(bounds, dimension, factor, wraps, both);
   HostArray result(box.shape, bounds.dtype);
   for (std::int64_t i = 0; i < result.size(); ++i) {
     const Index position = position_in(box, i);
     const BinTotals& one = totals[2 * (position[0] - box.origin[0])];
     const BinTotals& other = totals[2 * (position[0] - box.origin[0]) + 1];
-    const bool is_lower = (position[1] == 0) == (one.first <= other.first);
-    result.set(i, is_lower ? std::fmin(one.low, other.low) : std::fmax(one.high, other.high));
+    const long double shift = wraps ? turns_towards(other.first, one.first) : 0;
+    const bool is_lower = (position[1] == 0) == (one.first <= other.first + shift);
+    result.set(i, is_lower ? std::fmin(one.low, other.low + shift)
+                           : std::fmax(one.high, other.high + shift));
   }
   return result;
 }
@@ -179,7 +184,8 @@ Variable picked(const Variable& variable, int dimension, std::int64_t index) {
   return result;
 }
 
-std::optional<Variable> binned(const Variable& variable, int dimension, std::int64_t factor) {
+std::optional<Variable> binned(const Variable& variable, int dimension, std::int64_t factor,
+                               bool wraps) {
   const std::int64_t length = variable.dimensions[dimension].length;
   if (variable.holds_edges) {
     return gathered(variable, dimension, (length - 1) / factor + 1,
@@ -198,13 +204,16 @@ std::optional<Variable> binned(const Variable& variable, int dimension, std::int
   follow_values(result.attributes, Meaning::same_quantity);
   follow_elements(result.attributes);
   if (is_bounds) {
-    result.read = [=](const Box& box) { return joined_bounds(numbers, dimension, factor, box); };
+    result.read = [=](const Box& box) {
+      return joined_bounds(numbers, dimension, factor, wraps, box);
+    };
     return result;
   }
   if (result.dtype != DType::float32) result.dtype = DType::float64;
   result.read = [=, dtype = result.dtype](const Box& box) {
     HostArray values(box.shape, dtype);
-    for (std::int64_t i = 0; const BinTotals& bin : totals_of(numbers, dimension, factor, box)) {
+    for (std::int64_t i = 0;
+         const BinTotals& bin : totals_of(numbers, dimension, factor, wraps, box)) {
       const bool sums = numbers.role == Variable::Role::measure;
       values.set(i++, bin.count == 0 ? NAN : bin.sum / (sums ? 1 : bin.count));
     }

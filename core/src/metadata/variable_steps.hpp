@@ -15,7 +15,9 @@ Variable taken(const Variable& variable, int dimension, std::vector<std::int64_t
 Variable picked(const Variable& variable, int dimension, std::int64_t index);
 
 /// Returns nothing for a variable whose elements cannot be joined, such as one of strings.
-std::optional<Variable> binned(const Variable& variable, int dimension, std::int64_t factor);
+/// @param wraps says that its values are longitudes.
+std::optional<Variable> binned(const Variable& variable, int dimension, std::int64_t factor,
+                               bool wraps);
 
 /// Puts the dimensions in the order of their axes, with the variable's own last.
 Variable in_order_of_axes(Variable variable);

@@ -120,14 +120,23 @@ class PartList {
   /// Whether a pattern or a master has given any of them.
   [[nodiscard]] bool has_matches() const { return has_matches_; }
 
-  [[nodiscard]] std::vector<series::Part> take() && {
-    if (replaced_ && parts_.size() > 1) {
-      throw UsageError(parts_[*replaced_].name +
+  /// Only a single array may be replaced by its own result.
+  void require_apart_from_destination() const {
+    if (!replaced_ || !destination_) return;
+    const std::string& name = parts_[*replaced_].name;
+    if (parts_.size() > 1) {
+      throw UsageError(name +
                        " is both the destination and a part of the series; write the result where "
                        "the series does not reach");
     }
-    return std::move(parts_);
+    if (tiff::NumberedName::in(fs::path(destination_->file).filename())) {
+      throw UsageError(
+          fmt::format("{} is both a source and one of the files of {}; choose another name", name,
+                      destination_->file));
+    }
   }
+
+  [[nodiscard]] std::vector<series::Part> take() && { return std::move(parts_); }
 
  private:
   void add_file(const std::string& file, const std::string& dataset) {
@@ -185,6 +194,7 @@ std::shared_ptr<Source> open_series(const std::vector<std::string>& locations,
           ": slices go with one file or one pattern, and not with several names in a row");
     parts.add(wanted);
   }
+  parts.require_apart_from_destination();
   if (locations.size() == 1 && !parts.has_matches() && !options.stack)
     return open_one(first, options.raw);
   const std::string name =

@@ -43,10 +43,26 @@ bool runs_along_time(const Metadata& metadata) {
   return coordinate != nullptr && detail::TimeScale::of(*coordinate);
 }
 
+/// The bounds of a single time become a list of one pair, which can be joined.
+void add_first_axis(Variable& bounds) {
+  bounds.dimensions.insert(bounds.dimensions.begin(), {1, 0});
+  bounds.read = [read = bounds.read](const Box& box) {
+    const HostArray ends = read({{box.origin[1]}, {box.shape[1]}});
+    HostArray list(box.shape, ends.dtype());
+    for (std::int64_t i = 0; i < list.size(); ++i) list.copy(i, ends, i);
+    return list;
+  };
+}
+
 /// @param moment names the single time that becomes the new axis's coordinate.
 Metadata with_new_axis(Metadata metadata, const std::string& moment) {
   metadata.insert(0, 1);
+  const Variable* time = metadata.variable(moment);
+  const Attributes of_time = time && time->dimensions.empty() ? time->attributes : Attributes();
   for (Variable& variable : metadata.variables) {
+    const bool is_bounds =
+        variable.name == of_time.text("bounds") || variable.name == of_time.text("climatology");
+    if (is_bounds && variable.dimensions.size() == 1) add_first_axis(variable);
     if (variable.name != moment || !variable.dimensions.empty()) continue;
     HostArray list(Shape{1}, variable.dtype);
     list.copy(0, variable.read({}), 0);

@@ -63,16 +63,26 @@ double distance_for(double resolution) {
   return static_cast<double>(toolkit::to_number(fmt::format("{:.7g}", 1 / resolution)).value_or(0));
 }
 
-Description with_resolution(const Pages& pages, std::string_view unit) {
+Description with_resolution(const Pages& pages, std::string_view y_unit, std::string_view x_unit) {
   Description description;
-  io::set_spacing(description.y, distance_for(pages.y_resolution), unit);
-  io::set_spacing(description.x, distance_for(pages.x_resolution), unit);
+  io::set_spacing(description.y, distance_for(pages.y_resolution), y_unit);
+  io::set_spacing(description.x, distance_for(pages.x_resolution), x_unit);
   return description;
 }
 
 /// Dots an inch are meant for a printer, and say nothing about the specimen.
 Description with_own_resolution(const Pages& pages) {
-  return pages.resolution_unit == RESUNIT_CENTIMETER ? with_resolution(pages, "cm") : Description{};
+  return pages.resolution_unit == RESUNIT_CENTIMETER ? with_resolution(pages, "cm", "cm")
+                                                     : Description{};
+}
+
+/// ImageJ itself calibrates in float32.
+Attributes calibration(double scale, double offset) {
+  Attributes attributes;
+  if (scale == 1 && offset == 0) return attributes;
+  attributes.set("scale_factor", HostArray(std::vector<long double>{scale}, DType::float32));
+  attributes.set("add_offset", HostArray(std::vector<long double>{offset}, DType::float32));
+  return attributes;
 }
 
 std::optional<Description> describe_imagej(const Pages& pages) {
@@ -102,7 +112,12 @@ std::optional<Description> describe_imagej(const Pages& pages) {
       (format.is_planar || count("images") == page_count_of({axes['t'], axes['z']})))
     axes['c'].length = 1;
 
-  Description description = with_resolution(pages, unit);
+  Description description =
+      with_resolution(pages, values.contains("yunit") ? values["yunit"] : unit, unit);
+  // Calibration function 0 is a straight line, which is also how ImageJ stores signed 16 bits. It
+  // is of ImageJ's own pixels, which are never signed integers.
+  if (values["cf"] == "0" && number("c1") != 0 && format.sample_format == SAMPLEFORMAT_UINT)
+    description.attributes = calibration(number("c1"), number("c0"));
   std::string order = toolkit::lower_case(values["order"]);
   if (!std::ranges::is_permutation(order, std::string_view("czt"))) order = "czt";
   description.leading = {axes[order[2]], axes[order[1]], axes[order[0]]};
@@ -160,6 +175,7 @@ std::optional<Metadata> shaped_metadata(Pages& pages) {
 
 Metadata metadata_of(Description description, const PageFormat& format) {
   Metadata metadata;
+  metadata.attributes = std::move(description.attributes);
   std::vector<Axis>& axes = metadata.axes;
   std::ranges::copy_if(description.leading, std::back_inserter(axes),
                        [](const Axis& axis) { return axis.length > 1; });

@@ -26,6 +26,7 @@ struct Description {
   /// For each page of the series, the name of its file if that is another, and its number there. It
   /// is empty if they are the file's first pages.
   std::vector<std::pair<std::string, std::int64_t>> places{};
+  Attributes attributes{};
 };
 
 /// Returns nothing unless the first page has OME-XML that describes it.

@@ -168,7 +168,12 @@ Metadata with_image_axes(Metadata metadata) {
       return std::ranges::count(taken, std::string(1, letter)) == 0;
     };
     constexpr std::string_view letters = "xyz";
-    if (count(io::AxisRole::space) < 3) {
+    const bool precedes_channels = std::ranges::count(std::span(metadata.axes).subspan(number),
+                                                      io::AxisRole::channel, io::role_of) > 0;
+    // As in OME-TIFF, a stack of images that have channels is a series in time.
+    if (number == 0 && rank > 3 && precedes_channels && count(io::AxisRole::time) == 0) {
+      name = "t";
+    } else if (count(io::AxisRole::space) < 3) {
       name = *std::ranges::find_if(letters, is_free);
     } else {
       name = number > 0 || count(io::AxisRole::time) > 0 ? "c" : "t";
@@ -229,7 +234,7 @@ Json image_attributes(const Metadata& metadata, const std::vector<Index>& factor
   Json multiscale{{"name", metadata.name.empty() ? "image" : metadata.name},
                   {"axes", axes},
                   {"datasets", levels},
-                  {"type", "mean"}};
+                  {"type", metadata.holds_labels() ? "nearest" : "mean"}};
   if (version == 3)
     return {{"ome", {{"version", "0.5"}, {"multiscales", Json::array({multiscale})}}}};
   multiscale["version"] = "0.4";

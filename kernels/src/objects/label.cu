@@ -271,7 +271,7 @@ AnyArray label(const AnyArray& array, int connectivity) {
   };
   return in_passes({array},
                    {"label", array.shape(), dtype, RunsOn::any, signature_of(connectivity)}, build)
-      .with_metadata(array.metadata().compute(Meaning::changed));
+      .with_metadata(array.metadata().compute(Meaning::changed).note_labels());
 }
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include <headrace/cast.hpp>
 #include <headrace/convert.hpp>
 #include <headrace/error.hpp>
 #include <headrace/map_chunks.hpp>
@@ -191,8 +192,9 @@ AnyArray unpacked_values(const AnyArray& array, const Packing& packing) {
   ChunkOptions options{
       .name = "unpack", .runs_on = compiled_for, .signature = signature_of_numbers(packing)};
   if (!packing.has_missing() && !packing.scaling && packing.parts.empty()) {
-    return map_blocks({array}, stored_type_under(packing, array.dtype()), options,
-                      kernels::copy_bits);
+    const DType stored = stored_type_under(packing, array.dtype());
+    return cast(map_blocks({array}, stored, options, kernels::copy_bits),
+                packing.is_bool ? DType::boolean : stored);
   }
 
   DType real = real_type_under(packing, array.dtype());

@@ -191,6 +191,11 @@ void require_same_grid(const Metadata& leader, const std::set<std::string>& conf
   }
 }
 
+bool runs_along_an_axis(const Variable& variable) {
+  return std::ranges::any_of(variable.dimensions,
+                             [](const Variable::Dimension& each) { return each.axis.has_value(); });
+}
+
 /// Adds what an input knows of the axes that it shares with the result, counted from the last.
 void merge_axes(Metadata& result, const Metadata& input, std::set<std::string>& conflicts) {
   const int shift = result.rank() - input.rank();
@@ -207,6 +212,12 @@ void merge_axes(Metadata& result, const Metadata& input, std::set<std::string>& 
       if (!dimension.axis) continue;
       fits = fits && shared[*dimension.axis];
       *dimension.axis += shift;
+    }
+    // The one time of a slice says less of the result than the times along its axis.
+    if (fits && runs_along_an_axis(variable)) {
+      std::erase_if(result.variables, [&](const Variable& each) {
+        return each.name == variable.name && !runs_along_an_axis(each);
+      });
     }
     const Variable* namesake = result.variable(variable.name);
     if (fits && namesake == nullptr) result.variables.push_back(variable);

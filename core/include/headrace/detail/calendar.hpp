@@ -33,9 +33,10 @@ class TimeScale {
   }
 
   /// Returns the factor and the shift that turn a value into one of another scale.
-  [[nodiscard]] std::pair<long double, long double> conversion_to(const TimeScale& other) const {
-    return {unit_ / other.unit_, (epoch_ - other.epoch_) / other.unit_};
-  }
+  /// They are whole numbers wherever only rounding would keep them from that.
+  [[nodiscard]] std::pair<long double, long double> conversion_to(const TimeScale& other) const;
+
+  [[nodiscard]] long double unit_seconds() const { return unit_; }
 
   /// Returns the values as ISO dates, with the time of day unless all are at midnight. A missing
   /// one is `NaT`. It returns nothing if any lies outside the years 0 to 9999.

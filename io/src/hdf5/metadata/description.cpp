@@ -63,6 +63,8 @@ std::string axes_attribute(const PlotAxes& plot, const Metadata& metadata) {
 
 Metadata as_stored_in(DataModel model, Metadata metadata, DType dtype) {
   io::write_imaging_attributes(metadata);
+  // netCDF has no bool, and this is how xarray knows one.
+  if (model != DataModel::hdf5 && dtype == DType::boolean) metadata.attributes.set("dtype", "bool");
   if (model != DataModel::hdf5) return for_netcdf(std::move(metadata), stored_type(dtype), model);
   // Only netCDF's readers know its default fill values.
   if (metadata.default_fill && !metadata.attributes.contains("_FillValue"))

@@ -156,6 +156,12 @@ Destination::Plan Destination::plan() const {
     if (node->version != version_)
       throw UsageError(
           fmt::format("{} has Zarr's format {}, and not {}", name, node->version, version_));
+    if (const std::vector<fs::path> levels = levels_of(*node);
+        levels.size() > 1 &&
+        std::ranges::count(levels, group.empty() ? array_ : array_.lexically_relative(group)) > 0)
+      throw IoError(
+          "it is one level of an image, and the others would keep their values; write a new "
+          ".ome.zarr");
     group /= step;
   }
   if (!array_.empty()) {

@@ -83,7 +83,8 @@ void average_rows(T* to, std::span<const T* const> rows, std::int64_t count, std
 /// @param box is the part of `means` to fill, which begins at its origin.
 template <class T>
 void average_blocks(const Block& means, const Box& box, const ConstBlock& fine,
-                    const Index& halving) {
+                    const Level& level) {
+  const Index& halving = level.halving;
   const int last = box.rank() - 1;
   Shape rows = box.shape;
   Shape block_rows = halving;
@@ -95,8 +96,12 @@ void average_blocks(const Block& means, const Box& box, const ConstBlock& fine,
     std::array<const T*, 4> from{};
     for (std::int64_t i = 0; i < block.size(); ++i)
       from.at(i) = reinterpret_cast<const T*>(fine.address_of(position_in(block, i)));
-    average_rows<T>(reinterpret_cast<T*>(means.address_of(position)),
-                    std::span(from).first(block.size()), box.shape[last], halving[last]);
+    T* to = reinterpret_cast<T*>(means.address_of(position));
+    if (level.holds_labels) {
+      for (std::int64_t x = 0; x < box.shape[last]; ++x) to[x] = from[0][x * halving[last]];
+    } else {
+      average_rows<T>(to, std::span(from).first(block.size()), box.shape[last], halving[last]);
+    }
   }
 }
 
@@ -115,7 +120,7 @@ void write_means(const detail::Descriptor& file, const Level& level, const Shape
     const Box box = records[number];
     const Block means{scratch.data(), fine.dtype, {box.origin, records.cell()}};
     if (box.shape != records.cell()) std::ranges::fill(scratch.first(means.bytes()), std::byte{});
-    dispatch(fine.dtype, [&]<class T>(T) { average_blocks<T>(means, box, fine, level.halving); });
+    dispatch(fine.dtype, [&]<class T>(T) { average_blocks<T>(means, box, fine, level); });
     file.write(number * means.bytes(), scratch.first(means.bytes()));
   }
 }
@@ -156,7 +161,8 @@ std::vector<Level> Pyramid::levels_for(const Metadata& metadata, DType dtype,
       chunked.storage_chunk =
           cubic_chunk(shape, first_spatial, options.default_storage_chunk_bytes / size_of(dtype));
     const Shape unit = io::layout_for(shape, dtype, chunked, true).storage_chunk;
-    Level& level = levels.emplace_back(Level{shape, unit, unit, Index::filled(shape.rank(), 1)});
+    Level& level = levels.emplace_back(
+        Level{shape, unit, unit, Index::filled(shape.rank(), 1), metadata.holds_labels()});
     const std::int64_t longest = *std::max_element(shape.begin() + first_spatial, shape.end());
     if (options.levels ? std::ssize(levels) == *options.levels : longest <= coarsest_extent)
       return levels;

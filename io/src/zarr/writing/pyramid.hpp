@@ -21,6 +21,8 @@ class Pyramid {
     Shape storage_chunk;
     Shape piece;    ///< It is whole storage chunks, and whole blocks of the next level.
     Index halving;  ///< It is 2 along the axes that the next level halves, and otherwise 1.
+    /// Labels cannot be averaged, so the first element of a block stands in for its mean.
+    bool holds_labels = false;
   };
 
   /// @param metadata has the axes of an image.
