@@ -121,7 +121,7 @@ class Comparison {
         const auto& [name, rounds, build] = test_jobs.at(job);
         // No job gives a negative value, so one that writes nothing cannot pass.
         std::ranges::fill(result_, -1.0F);
-        note_routes(write(runtime, build(runtime, input()), result_), outcome);
+        note_exchanges(write(runtime, build(runtime, input()), result_), outcome);
         const float tolerance = rounds && !setup.is_like_first ? rounding : 0;
         if (const auto count = differences_from(references_[job], tolerance); count > 0) {
           outcome.faults.push_back(
@@ -165,7 +165,7 @@ class Comparison {
     return runtime.write(array, memory_sink(values), {.stop = stop_on_interrupt()});
   }
 
-  static void note_routes(const Report& report, Outcome& outcome) {
+  static void note_exchanges(const Report& report, Outcome& outcome) {
     outcome.warnings.insert(report.warnings.begin(), report.warnings.end());
     const auto cards = toolkit::split(outcome.setup.devices, ',');
     for (const Report::Traffic& traffic : report.exchanges) {
@@ -218,19 +218,19 @@ void print_json(const Checkup& checkup, const std::vector<Outcome>& outcomes,
   std::cout << all.dump(2) << '\n';
 }
 
+/// Describes the first wrong result, if there is any.
 /// @param outcomes begin with those of the first card, the CPU and each other card.
-void require_agreement(const std::vector<Outcome>& outcomes, const Cards& cards) {
+std::optional<std::string> disagreement_in(const std::vector<Outcome>& outcomes,
+                                           const Cards& cards) {
   const auto is_wrong = [](const Outcome& outcome) { return !outcome.faults.empty(); };
   const auto wrong = std::ranges::find_if(outcomes, is_wrong);
-  if (wrong == outcomes.end()) return;
-  const bool stands_alone =
-      std::ranges::all_of(std::span(outcomes).subspan(1, cards.size()), is_wrong);
-  throw DeviceError(fmt::format(
-      "on --devices {}, against gpu {}: {}{}", wrong->setup.devices, cards[0].ordinal,
-      wrong->faults.front(),
-      stands_alone ? fmt::format("; no other device agrees with gpu {}, so suspect that one",
-                                 cards[0].ordinal)
-                   : ""));
+  if (wrong == outcomes.end()) return std::nullopt;
+  const int first = cards[0].ordinal;
+  std::string text = fmt::format("on --devices {}, against gpu {}: {}", wrong->setup.devices, first,
+                                 wrong->faults.front());
+  if (std::ranges::all_of(std::span(outcomes).subspan(1, cards.size()), is_wrong))
+    text += fmt::format("; no other device agrees with gpu {}, so suspect that one", first);
+  return text;
 }
 
 void require_testable(const Shape& shape) {
@@ -278,11 +278,9 @@ void check_cards(const Request& request, const CardCheck& check) {
     if (!request.json) print_row(outcomes.back());
   }
 
-  try {
-    require_agreement(outcomes, cards);
-  } catch (const DeviceError&) {
+  if (const auto disagreement = disagreement_in(outcomes, cards)) {
     if (request.json) print_json(checkup, outcomes, std::nullopt);
-    throw;
+    throw DeviceError(*disagreement);
   }
 
   const Scaling scaling =

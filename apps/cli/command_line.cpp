@@ -156,7 +156,7 @@ void shield_expression(std::vector<std::string>& words) {
 /// Floats on their way to integers follow the scale, the offset and the fill value that the user
 /// sets, so that a reader who heeds those finds the same numbers.
 AnyArray packed_as_typed(const AnyArray& array, const Request& request) {
-  if (!holds_fractions(array.dtype())) return array;
+  if (!request.packs() || !holds_fractions(array.dtype())) return array;
   std::string expression = "x";
   if (const auto offset = request.packing_attribute("add_offset"))
     expression = fmt::format("(x - {})", *offset);
@@ -164,7 +164,6 @@ AnyArray packed_as_typed(const AnyArray& array, const Request& request) {
     expression = fmt::format("{} / {}", expression, *scale);
   if (const auto fill = request.packing_attribute("_FillValue"))
     expression = fmt::format("where(isnan(x), {}, {})", *fill, expression);
-  if (expression == "x") return array;
   return calc(expression, {{"x", array}}, {.wide_enough_for = request.dtype})
       .with_metadata(array.metadata().compute(Meaning::converted));
 }

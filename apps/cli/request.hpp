@@ -126,6 +126,12 @@ struct Request {
     return dtype && !holds_fractions(*dtype) ? number : std::nullopt;
   }
 
+  /// Whether the last step must leave the conversion to `--dtype` until its result is packed.
+  [[nodiscard]] bool packs() const {
+    return packing_attribute("scale_factor") || packing_attribute("add_offset") ||
+           packing_attribute("_FillValue");
+  }
+
   /// Only one rank prints, and saves reports.
   [[nodiscard]] bool speaks() const { return runtime.cluster.rank() == 0; }
 };

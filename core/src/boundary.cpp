@@ -12,7 +12,7 @@ Boundary Boundary::for_each_axis(const std::vector<Mode>& modes, long double val
   if (std::ranges::count(modes, modes[0]) == std::ssize(modes)) return {modes[0], value};
   Modes all{};
   std::ranges::copy(modes, all.begin());
-  return {.value = value, .per_axis = all};
+  return {.value = value, .per_axis = all, .rank = static_cast<int>(modes.size())};
 }
 
 }  // namespace headrace

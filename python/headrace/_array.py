@@ -22,6 +22,7 @@ from . import (
     _results,
     _runtime,
 )
+from ._errors import UsageError
 
 if TYPE_CHECKING:
     from ._reductions import Axes
@@ -190,14 +191,17 @@ class Array:
         runtime, job, location = _runtime.current(), _core.Job(), os.fspath(destination)
         # A chunk holds whole storage chunks, and a budget holds several chunks with their halos.
         most = runtime.share_of_budgets(64, 1 << 20)
-        if not isinstance(compress, str | None) or (chunks is not None and np.ndim(chunks) != 1):
+        extents: Any = chunks
+        if not isinstance(compress, str | None) or (extents is not None and np.ndim(extents) != 1):
             raise TypeError(
                 "compress is a text such as 'zstd', and chunks has an extent for each axis"
             )
-        if chunks is not None and len(chunks) == self.ndim:
-            pairs = zip(chunks, self.shape, strict=True)
-            chunks = [max(whole, 1) if own in (None, -1) else own for own, whole in pairs]
-        storage = chunks, compress or "none", shards, most, zarr_format, levels
+        if extents is not None:
+            if len(extents) != self.ndim:
+                raise UsageError(f"chunks has {len(extents)} extents, for {self.ndim} axes")
+            pairs = zip(extents, self.shape, strict=True)
+            extents = [max(whole, 1) if own in (None, -1) else own for own, whole in pairs]
+        storage = extents, compress or "none", shards, most, zarr_format, levels
         job.write(self.handle, location, force, sync, *storage)
         signature = resume if isinstance(resume, str) else ""
         return runtime.run(job, (location, signature) if resume else None)

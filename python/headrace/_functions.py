@@ -164,7 +164,7 @@ def _aligned(arrays: Sequence[Any]) -> list[_array.Array]:
 def _boundary_of(
     boundary: str | float | Sequence[str], inputs: list[_array.Array]
 ) -> _core.Boundary:
-    if isinstance(boundary, str | list | tuple):
+    if isinstance(boundary, Sequence):
         return _boundaries.boundary_of(boundary, 0)
     for dtype in (each.dtype for each in inputs if each.dtype.kind in "iu"):
         limits: Any = np.iinfo(dtype)

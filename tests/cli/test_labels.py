@@ -541,12 +541,13 @@ def test_a_typed_fill_value_stands_for_nan(headrace, step):
     assert "stored as -999" in message
 
 
-def test_floats_are_packed_by_a_typed_scale_and_offset(headrace):
+@pytest.mark.parametrize("step", ["copy in.npy", "calc in.npy x*1", "median in.npy --size 1"])
+def test_floats_are_packed_by_a_typed_scale_and_offset(headrace, step):
     values = [271.37, np.nan, 300.12]
     np.save("in.npy", values)
     packing = ["--attr", "scale_factor=0.01", "--attr", "add_offset=280"]
     for fill in ([], ["--attr", "_FillValue=-999"]):
-        headrace("copy", "in.npy", "--dtype", "i2", *packing, *fill, "-o", "out.nc", "--force")
+        headrace(*step.split(), "--dtype", "i2", *packing, *fill, "-o", "out.nc", "--force")
         np.testing.assert_allclose(opened()["data"], values, 1e-12)
     np.save("counts.npy", np.int32([-863]))
     headrace("copy", "counts.npy", "--dtype", "i2", *packing, "-o", "labelled.nc")

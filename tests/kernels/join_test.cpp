@@ -53,11 +53,12 @@ AnyArray days(const char* units, const std::vector<long double>& times,
   return array_of(std::vector<int>(times.size())).with_metadata(metadata);
 }
 
-TEST(JoinedLabels, HaveTimesInTheUnitsOfTheFirst) {
+TEST(JoinedLabels, HaveTimesInTheFinestUnits) {
   const Metadata metadata =
       concatenate({days("days since 2000-01-01", {0, 1}), days("hours since 2000-01-03", {12})})
           .metadata();
-  EXPECT_EQ(metadata.coordinate(0)->read(Box::whole({3})), HostArray({0, 1, 2.5}, DType::float64));
+  EXPECT_EQ(metadata.coordinate(0)->read(Box::whole({3})), HostArray({-48, -24, 12}, DType::int64));
+  EXPECT_EQ(metadata.coordinate(0)->attributes.text("units"), "hours since 2000-01-03");
   EXPECT_EQ(metadata.attributes.text("units"), "K");
 }
 

@@ -198,6 +198,29 @@ TEST(Observers, GetTheirReductionsAndCannotKeepTheState) {
       Throws<IoError>("up, after step 4: no room"));
 }
 
+TEST(Refusals, KeepARunFromWaitingForItself) {
+  Runtime runtime({.devices = "cpu"});
+  const auto total = reduce(counting_up({.steps = 1}), 0, std::plus{});
+  EXPECT_THAT([&] { runtime.compute(total.then([&](int) { return runtime.compute(total); })); },
+              Throws<UsageError>("within one of its runs"));
+  EXPECT_GT(runtime.compute(total), 0);
+}
+
+TEST(Refusals, EndAChainBeforeItCouldOverflowTheStack) {
+  Array<int> chain = counting_up({.steps = 1});
+  const auto lengthen = [&] {
+    for (int step = 0; step < 4096; ++step) chain = plus_one(chain);
+  };
+  EXPECT_THAT(lengthen, Throws<UsageError>("at most 4096 steps"));
+}
+
+TEST(Refusals, CountTheModesOfABoundary) {
+  std::vector modes(max_rank, Boundary::Mode::wrap);
+  modes[0] = Boundary::Mode::nearest;
+  EXPECT_THAT([&] { counting_up({.steps = 1, .boundary = Boundary::for_each_axis(modes)}); },
+              Throws<UsageError>("has 8 modes"));
+}
+
 TEST(Observers, CanNeitherUseTheRuntimeNorPersist) {
   Runtime runtime({.devices = "cpu"});
   const auto observing = [&](const auto& observe) {

@@ -66,9 +66,7 @@ void add_calc(CLI::App& app, Request& request) {
     std::map<std::string, AnyArray> arrays{{"x", array}};
     for (const auto& [name, location] : settings->sources)
       arrays.emplace(name, open_companion(whole, location));
-    const CalcOptions options{whole.is_last(number) && !whole.packing_attribute("_FillValue")
-                                  ? whole.dtype
-                                  : std::nullopt,
+    const CalcOptions options{whole.is_last(number) && !whole.packs() ? whole.dtype : std::nullopt,
                               whole.saturate, whole.dtype};
     return calc(settings->expression, arrays, options);
   };

@@ -27,6 +27,7 @@ struct Boundary {
   long double value = 0;
   /// If it is set, it has a mode for each axis in place of `mode`. `for_each_axis` sets it.
   std::optional<Modes> per_axis{};
+  std::optional<int> rank{};  ///< It says how many of those modes were given.
 
   /// Makes one with a mode for each axis. It needs as many as the array has axes.
   /// @throws UsageError past `max_rank`.

@@ -21,8 +21,8 @@ void adopt_labels(Metadata& known, const Metadata& other);
 void drop_conflicts(Attributes& attributes, const Attributes& other);
 
 /// Returns the metadata of arrays that are joinable, in their order. Variables that run along the
-/// axis are joined, with times in the units of the first, and so are scalars that differ. One that
-/// any part lacks is dropped. All other variables are the first part's. Empty parts count for
+/// axis are joined, with times in the finest of their units, and so are scalars that differ. One
+/// that any part lacks is dropped. All other variables are the first part's. Empty parts count for
 /// nothing.
 /// @throws IoError
 Metadata joined(std::span<const Metadata> parts, int axis);

@@ -13,8 +13,9 @@ inline namespace HEADRACE_COMPILER {
 
 /// `function(Window<Field, Rank>..., Window<Side, Rank>...)` around every element of several
 /// fields, which have one shape. The side arrays broadcast to that, as `map` has it, and along an
-/// axis that one lacks, its neighbours equal its centre. The function may take a `Point<Rank>`
-/// first. One that returns a `std::tuple` gives a tuple of arrays.
+/// axis that one lacks, its neighbours equal its centre, unless the fields have the length 1 there.
+/// The function may take a `Point<Rank>` first. One that returns a `std::tuple` gives a tuple of
+/// arrays.
 ///
 /// `Rank` is read from the function's parameters; a generic lambda needs it spelled out, as
 /// `stencil<3>(...)`. A read past the halo fails the job with a KernelError.

@@ -14,6 +14,18 @@ namespace {
 /// The engine whose run this thread is taking part in, if any.
 thread_local const Engine* running_engine = nullptr;
 
+/// Marks the calling thread while it has an engine's turn, in which it calls users' functions.
+class CallerInTurn {
+ public:
+  explicit CallerInTurn(const Engine* engine) : before_(std::exchange(running_engine, engine)) {}
+  CallerInTurn(const CallerInTurn&) = delete;
+  CallerInTurn& operator=(const CallerInTurn&) = delete;
+  ~CallerInTurn() { running_engine = before_; }
+
+ private:
+  const Engine* before_;
+};
+
 }  // namespace
 
 Engine::Engine(Devices devices, const RuntimeOptions& options)
@@ -51,6 +63,7 @@ std::unique_lock<std::mutex> Engine::wait_for_turn() {
 
 Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>& body) {
   const auto turn = wait_for_turn();
+  const CallerInTurn caller(this);
   Plan plan;
   resources_.cluster.together([&] {
     warnings_.get();
@@ -64,6 +77,7 @@ Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>
 Report Engine::take_turn(const RunOptions& options,
                          const std::function<Report(const Turn&)>& body) {
   const auto turn = wait_for_turn();
+  const CallerInTurn caller(this);
   Report report;
   resources_.cluster.together([&] {
     const auto called = Clock::now();

@@ -164,7 +164,12 @@ struct Node {
   MakeFilled make_filled{};
   std::shared_ptr<FillValue> fill{};  ///< It is set in the array that `make_filled` gave.
   std::optional<KeptState> state{};
+  int depth = 0;  ///< It counts the steps of the longest chain that ends here.
 };
+
+/// Returns the depth of a step that has these inputs.
+/// @throws UsageError past the limit, since planning recurses once for each step of a chain.
+int depth_after(const std::vector<NodePtr>& inputs);
 
 /// Returns a node, and a `LaterOutput` of it for each of the types.
 std::vector<NodePtr> outputs_of(const NodePtr& step, std::span<const DType> later_dtypes);
@@ -184,8 +189,8 @@ Fingerprint fingerprint_in(const Options& options) {
                                                                 : Fingerprint());
 }
 
-/// @throws UsageError if the boundary is a constant other than 0, and an input holds no real
-/// numbers.
+/// @throws UsageError if the boundary has modes for another number of axes, or is a constant other
+/// than 0 while an input holds no real numbers.
 void require_boundary_for(const std::vector<AnyArray>& inputs, const Boundary& boundary);
 
 /// @throws UsageError if it does not suit the rank, or is out of range.

@@ -15,7 +15,8 @@ class GrowingSink final : public Sink {
   explicit GrowingSink(std::shared_ptr<Sink> sink) : Sink(sink->name()), sink_(std::move(sink)) {
     if (sink_->grows()) return;
     throw UsageError(name() +
-                     " cannot grow with a stream; write to HDF5 without shards, .npy or TIFF");
+                     " cannot grow with a stream; write to HDF5 or Zarr without shards, .npy or "
+                     "TIFF, or to a sink of your own that says it grows");
   }
 
   ~GrowingSink() override { abandon(); }

@@ -15,6 +15,7 @@ namespace headrace {
 namespace {
 
 constexpr std::int64_t max_halo = std::int64_t{1} << 30;
+constexpr int max_chain_steps = 4096;
 
 Shape broadcast(const Shape& a, const Shape& b) {
   if (a.rank() < b.rank()) return broadcast(b, a);
@@ -105,6 +106,7 @@ detail::Node detail::make_step(const std::vector<AnyArray>& inputs,
     node.inputs.push_back(input.node());
     aligned.input_shapes.push_back(input.shape());
   }
+  node.depth = depth_after(node.inputs);
   const auto input_box = [aligned, own = options.input_box, first_table = std::ssize(inputs)](
                              const Box& output, int input) {
     if (input >= first_table) return Box::whole(aligned.input_shapes[input]);
@@ -125,6 +127,15 @@ detail::Node detail::make_step(const std::vector<AnyArray>& inputs,
   throw;
 }
 
+int detail::depth_after(const std::vector<NodePtr>& inputs) {
+  int deepest = 0;
+  for (const NodePtr& input : inputs) deepest = std::max(deepest, input->depth);
+  if (deepest < max_chain_steps) return deepest + 1;
+  throw UsageError(
+      fmt::format("a chain has at most {} steps; use iterate, or persist the array on the way",
+                  max_chain_steps));
+}
+
 std::vector<detail::NodePtr> detail::outputs_of(const NodePtr& step,
                                                 std::span<const DType> later_dtypes) {
   std::vector outputs{step};
@@ -135,7 +146,8 @@ std::vector<detail::NodePtr> detail::outputs_of(const NodePtr& step,
                                                         .dtype = dtype,
                                                         .operation = LaterOutput{number},
                                                         .inputs = {step},
-                                                        .signature = signature_of(number)}));
+                                                        .signature = signature_of(number),
+                                                        .depth = step->depth}));
   }
   return outputs;
 }
@@ -196,6 +208,7 @@ AnyArray in_passes(const std::vector<AnyArray>& inputs, const PassesOptions& opt
                     .signature = options.signature,
                     .fingerprint = detail::fingerprint_in(options)};
   for (const AnyArray& input : inputs) node.inputs.push_back(input.node());
+  node.depth = detail::depth_after(node.inputs);
   return detail::with_unknown_axes(AnyArray(std::make_shared<const detail::Node>(std::move(node))),
                                    inputs);
 }
@@ -220,6 +233,11 @@ AnyArray broadcast_to(const AnyArray& array, const Shape& shape) {
 }
 
 void detail::require_boundary_for(const std::vector<AnyArray>& inputs, const Boundary& boundary) {
+  const auto suits = [&](const AnyArray& input) { return input.rank() == boundary.rank; };
+  if (boundary.rank && !inputs.empty() && std::ranges::none_of(inputs, suits)) {
+    throw UsageError(fmt::format("the boundary has {} modes, but the array has {} axes",
+                                 *boundary.rank, inputs[0].rank()));
+  }
   for (const AnyArray& input : inputs) {
     if (!boundary.has_constant() || boundary.value == 0 || is_number(input.dtype())) continue;
     throw UsageError(
@@ -248,8 +266,10 @@ void detail::require_views(const std::string& step, const char* role,
                            const std::vector<AnyArray>& arrays,
                            const std::vector<ViewType>& views) {
   if (arrays.size() != views.size()) {
-    throw UsageError(fmt::format("{}: the kernel takes {} {} views, but was given {} arrays", step,
-                                 views.size(), role, arrays.size()));
+    throw UsageError(
+        fmt::format("{}: the kernel takes {} {} views, but was given {} arrays; the views of "
+                    "inputs have const elements, and those of outputs do not",
+                    step, views.size(), role, arrays.size()));
   }
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     locate_errors<UsageError>(

@@ -110,6 +110,7 @@ Node node_of(const std::vector<AnyArray>& inputs, const Fields& fields,
             .state = options.state};
   for (const Substep& substep : body.substeps)
     std::ranges::copy(nodes_in(substep.tables), std::back_inserter(node.inputs));
+  node.depth = depth_after(node.inputs);
   const Iteration& iteration = node.operation.emplace<Iteration>(
       operation_of(fields, inputs.size() - fields.size(), options, std::move(body.substeps)));
   require_boundary_for(inputs, options.boundary);
