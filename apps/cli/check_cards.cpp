@@ -13,7 +13,6 @@
 #include <nlohmann/json.hpp>
 
 #include <headrace/checkup.hpp>
-#include <headrace/detail/host_memory.hpp>
 #include <headrace/filters.hpp>
 #include <headrace/gaussian.hpp>
 #include <headrace/generate.hpp>
@@ -233,12 +232,12 @@ std::optional<std::string> disagreement_in(const std::vector<Outcome>& outcomes,
   return text;
 }
 
-void require_testable(const Shape& shape) {
+void require_testable(const Shape& shape, std::int64_t available_memory) {
   // These are the input, the latest result and each job's reference.
   constexpr std::int64_t copies = 2 + std::ssize(test_jobs);
   if (shape.product() == 0) throw UsageError("--shape: a volume without elements tests nothing");
   const std::int64_t bytes = size_of(shape, DType::float32);
-  if (bytes <= detail::available_host_memory() / copies) return;
+  if (bytes <= available_memory / copies) return;
   throw UsageError(fmt::format("--shape: the host has no room for {} volumes of {}", copies,
                                format_bytes(bytes)));
 }
@@ -247,11 +246,11 @@ void require_testable(const Shape& shape) {
 
 void check_cards(const Request& request, const CardCheck& check) {
   require_destination(check.plot, svg_format);
-  require_testable(check.shape);
   const Checkup checkup = examine_machine({.devices = request.runtime.devices,
                                            .folder = request.runtime.scratch.value_or("."),
                                            .stop = stop_on_interrupt(),
                                            .exchange = request.runtime.exchange});
+  require_testable(check.shape, checkup.available_memory);
   if (!request.json) print(checkup, false);
   if (!checkup.faults.empty()) {
     throw DeviceError(fmt::format("{} Mend that, or name the other cards with --devices",
