@@ -44,7 +44,7 @@ std::optional<Packing::Scaling> scaling_in(const Attributes& attributes, DType s
 /// outside what can be packed.
 std::vector<long double> stored_limits(const Attributes& attributes, const std::string& name,
                                        const Packing& packing, DType stored) {
-  const std::vector<long double> given = attributes.numbers(name);
+  std::vector<long double> given = attributes.numbers(name);
   if (given.empty() || !packing.scaling || packing.scaling->scale <= 0 ||
       holds_exactly(stored, 0.5) ||
       !holds_exactly(attributes.find(name)->array.dtype().value_or(stored), 0.5))

@@ -67,6 +67,15 @@ void require_no_dependants(const fs::path& group, const std::string& array) {
   }
 }
 
+/// @param group and `array` are paths within the store, and the node is the group's.
+void require_no_level(const Node& node, const fs::path& group, const fs::path& array) {
+  const std::vector<fs::path> levels = levels_of(node);
+  const auto is_it = [&](const fs::path& level) { return group / level == array; };
+  if (levels.size() < 2 || std::ranges::none_of(levels, is_it)) return;
+  throw IoError(
+      "it is one level of an image, and the others would keep their values; write a new .ome.zarr");
+}
+
 /// Whether a group has nothing but the arrays of some names.
 bool holds_only(const fs::path& group, const std::set<std::string>& names) {
   return std::ranges::all_of(entries_of(group), [&](const std::string& name) {
@@ -156,12 +165,7 @@ Destination::Plan Destination::plan() const {
     if (node->version != version_)
       throw UsageError(
           fmt::format("{} has Zarr's format {}, and not {}", name, node->version, version_));
-    if (const std::vector<fs::path> levels = levels_of(*node);
-        levels.size() > 1 &&
-        std::ranges::count(levels, group.empty() ? array_ : array_.lexically_relative(group)) > 0)
-      throw IoError(
-          "it is one level of an image, and the others would keep their values; write a new "
-          ".ome.zarr");
+    require_no_level(*node, group, array_);
     group /= step;
   }
   if (!array_.empty()) {
