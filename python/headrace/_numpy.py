@@ -104,7 +104,8 @@ def _histogram(
     result = job.histogram(a.handle, bins, range)
     _runtime.current().run(job)
     counts, edges = result()
-    return np.array(counts), np.array(edges, np.result_type(a.dtype, 0.0))
+    # Rounded to float16, the edges would not be those that the values were counted between.
+    return np.array(counts), np.array(edges, np.promote_types(np.result_type(a.dtype, 0.0), "f4"))
 
 
 def _skipping_nan(name: str) -> Callable[..., _array.Array]:

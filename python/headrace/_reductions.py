@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _array, _core, _elementwise
+from ._errors import DataError
 
 Axes = int | str | Sequence[int | str] | None
 
@@ -79,10 +80,13 @@ def statistic(
     return result
 
 
-def from_stats(stats: dict[str, Any], name: str, skip_nan: bool) -> Any:
+def from_stats(stats: dict[str, Any], name: str, skip_nan: bool, dtype: np.dtype[Any]) -> Any:
     if stats["nan_count"] > 0 and not skip_nan:
-        return math.nan
-    return stats["std"] ** 2 if name == "var" else stats[name]
+        return np.array(math.nan, dtype)
+    value = stats["std"] ** 2 if name == "var" else stats[name]
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        raise DataError(f"the {name} {value} overflows {dtype}")
+    return np.array(value, dtype)
 
 
 def extreme_index(

@@ -31,7 +31,7 @@ def compute(*results: _array.Array | _functions.Reduction) -> tuple[Any, ...]:
         if result.whole:
             array, name, skip_nan = result.whole
             stats = stats_of(array)
-            return lambda: np.array(_reductions.from_stats(stats(), name, skip_nan), result.dtype)
+            return lambda: _reductions.from_stats(stats(), name, skip_nan, result.dtype)
         values = np.empty(result.shape, result.dtype)
         job.write_to_memory(result.handle, values.ctypes.data, False)
         return lambda: values

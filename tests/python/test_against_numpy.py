@@ -181,6 +181,18 @@ def test_a_nan_reaches_only_its_own_total_across_chunks(devices, name, dtype):
             )
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_a_whole_sum_past_64_bits_is_a_data_error(dtype):
+    with pytest.raises(hr.DataError, match="overflows"):
+        hr.asarray(np.full(4, 2**62, dtype)).sum().compute()
+
+
+def test_a_histogram_of_float16_agrees_with_its_edges(runtime):
+    known = np.random.default_rng(0).normal(size=40000).astype("f2")
+    counts, edges = np.histogram(hr.asarray(known), 10)
+    np.testing.assert_array_equal(counts, np.histogram(known, edges)[0])
+
+
 @pytest.mark.parametrize(
     "text",
     [
