@@ -43,33 +43,33 @@ bool runs_along_time(const Metadata& metadata) {
   return coordinate != nullptr && detail::TimeScale::of(*coordinate);
 }
 
-/// The bounds of a single time become a list of one pair, which can be joined.
-void add_first_axis(Variable& bounds) {
-  bounds.dimensions.insert(bounds.dimensions.begin(), {1, 0});
-  bounds.read = [read = bounds.read](const Box& box) {
-    const HostArray ends = read({{box.origin[1]}, {box.shape[1]}});
-    HostArray list(box.shape, ends.dtype());
-    for (std::int64_t i = 0; i < list.size(); ++i) list.copy(i, ends, i);
-    return list;
+/// Makes a variable run along a new first axis of length 1, so that it can be joined.
+void add_first_axis(Variable& variable) {
+  variable.dimensions.insert(variable.dimensions.begin(), {1, 0});
+  variable.read = [read = variable.read](const Box& box) {
+    const auto others = [](const Index& index) {
+      return Index(std::span(index.begin() + 1, index.end()));
+    };
+    const HostArray own = read({others(box.origin), others(box.shape)});
+    HostArray values(box.shape, own.dtype());
+    for (std::int64_t i = 0; i < values.size(); ++i) values.copy(i, own, i);
+    return values;
   };
 }
 
 /// @param moment names the single time that becomes the new axis's coordinate.
 Metadata with_new_axis(Metadata metadata, const std::string& moment) {
   metadata.insert(0, 1);
-  const Variable* time = metadata.variable(moment);
-  const Attributes of_time = time && time->dimensions.empty() ? time->attributes : Attributes();
+  const auto time = std::ranges::find(metadata.variables, moment, &Variable::name);
+  if (time == metadata.variables.end() || !time->dimensions.empty()) return metadata;
+  add_first_axis(*time);
+  time->role = Variable::Role::coordinate;
+  metadata.axes[0].name = moment;
   for (Variable& variable : metadata.variables) {
-    const bool is_bounds =
-        variable.name == of_time.text("bounds") || variable.name == of_time.text("climatology");
-    if (is_bounds && variable.dimensions.size() == 1) add_first_axis(variable);
-    if (variable.name != moment || !variable.dimensions.empty()) continue;
-    HostArray list(Shape{1}, variable.dtype);
-    list.copy(0, variable.read({}), 0);
-    Attributes attributes = std::move(variable.attributes);
-    variable = Variable::coordinate(moment, 0, std::move(list));
-    variable.attributes = std::move(attributes);
-    metadata.axes[0].name = moment;
+    const bool is_bounds = variable.name == time->attributes.text("bounds") ||
+                           variable.name == time->attributes.text("climatology");
+    if (is_bounds && variable.dimensions.size() == 1 && variable.name != moment)
+      add_first_axis(variable);
   }
   return metadata;
 }

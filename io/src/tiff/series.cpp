@@ -103,17 +103,18 @@ std::optional<Description> describe_imagej(const Pages& pages) {
                             {'z', {count("slices"), "z"}},
                             {'c', {count("channels"), "c"}}};
   const std::string_view unit = values["unit"];
+  const auto own_unit = [&](const char* name) {
+    return values.contains(name) ? values[name] : unit;
+  };
   // ImageJ leaves a spacing of 1 out.
-  io::set_spacing(axes['z'], values.contains("spacing") ? number("spacing") : 1,
-                  values.contains("zunit") ? values["zunit"] : unit);
+  io::set_spacing(axes['z'], values.contains("spacing") ? number("spacing") : 1, own_unit("zunit"));
   io::set_spacing(axes['t'], number("finterval"), values["tunit"]);
   const PageFormat& format = pages.all[0].format;
   if (std::cmp_equal(axes['c'].length, format.samples) &&
       (format.is_planar || count("images") == page_count_of({axes['t'], axes['z']})))
     axes['c'].length = 1;
 
-  Description description =
-      with_resolution(pages, values.contains("yunit") ? values["yunit"] : unit, unit);
+  Description description = with_resolution(pages, own_unit("yunit"), unit);
   // Calibration function 0 is a straight line, which is also how ImageJ stores signed 16 bits. It
   // is of ImageJ's own pixels, which are never signed integers.
   if (values["cf"] == "0" && number("c1") != 0 && format.sample_format == SAMPLEFORMAT_UINT)

@@ -168,10 +168,9 @@ Metadata with_image_axes(Metadata metadata) {
       return std::ranges::count(taken, std::string(1, letter)) == 0;
     };
     constexpr std::string_view letters = "xyz";
-    const bool precedes_channels = std::ranges::count(std::span(metadata.axes).subspan(number),
-                                                      io::AxisRole::channel, io::role_of) > 0;
     // As in OME-TIFF, a stack of images that have channels is a series in time.
-    if (number == 0 && rank > 3 && precedes_channels && count(io::AxisRole::time) == 0) {
+    if (number == 0 && rank > 3 && count(io::AxisRole::channel) > 0 &&
+        count(io::AxisRole::time) == 0) {
       name = "t";
     } else if (count(io::AxisRole::space) < 3) {
       name = *std::ranges::find_if(letters, is_free);
