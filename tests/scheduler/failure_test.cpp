@@ -205,6 +205,26 @@ TEST_P(UserFailures, OfAKernelNameTheStepAndTheChunk) {
   expect_to_work(shared);
 }
 
+TEST(RunsWithinRuns, AreRefusedOnTheThreadsOfDevicesAndOfSinks) {
+  struct Nesting final : DenseSink<int> {
+    void write(const ConstBlock& /*piece*/, std::span<std::byte> /*scratch*/) override { nest(); }
+
+    std::function<void()> nest;
+  };
+  Runtime shared({.devices = "cpu,cpu"});
+  const auto plain = [] { return std::make_shared<DenseSink<int>>(); };
+  const auto nest = [&](auto&&...) { shared.write(twelve(), plain()); };
+  const auto is_refused = Throws<Error>("within one of its runs");
+
+  const auto sink = std::make_shared<Nesting>();
+  sink->nest = nest;
+  EXPECT_THAT([&] { shared.write(twelve(), sink); }, is_refused);
+  const AnyArray step = map_blocks({twelve()}, DType::int32, {.runs_on = RunsOn::any}, nest);
+  EXPECT_THAT([&] { shared.write(step, plain()); }, is_refused);
+  EXPECT_THAT([&] { shared.write(twelve(), plain(), {.on_progress = nest}); }, is_refused);
+  expect_to_work(shared);
+}
+
 TEST_P(UserFailures, CancellingStopsTheRunEarly) {
   std::stop_source stop;
   std::int64_t done = 0;

@@ -22,7 +22,8 @@ struct RuntimeFactory;
 
 /// The devices, threads and pinned memory that run jobs. It starts them in the background, so make
 /// it before opening files, and keep it. Any thread may call it, and calls take turns. A
-/// run blocks its caller, and returns once no device or thread works for it any longer.
+/// run blocks its caller, and returns once no device or thread works for it any longer. So the
+/// kernels, sources, sinks and callbacks of a run must not use its runtime.
 class Runtime {
  public:
   /// @throws UsageError for a malformed option, DeviceError for an unusable GPU, BudgetError.

@@ -11,19 +11,17 @@
 namespace headrace::detail {
 namespace {
 
-/// The engine whose run this thread is taking part in, if any.
-thread_local const Engine* running_engine = nullptr;
-
 /// Marks the calling thread while it has an engine's turn, in which it calls users' functions.
 class CallerInTurn {
  public:
-  explicit CallerInTurn(const Engine* engine) : before_(std::exchange(running_engine, engine)) {}
+  explicit CallerInTurn(const Resources& resources)
+      : before_(std::exchange(resources_served, &resources)) {}
   CallerInTurn(const CallerInTurn&) = delete;
   CallerInTurn& operator=(const CallerInTurn&) = delete;
-  ~CallerInTurn() { running_engine = before_; }
+  ~CallerInTurn() { resources_served = before_; }
 
  private:
-  const Engine* before_;
+  const Resources* before_;
 };
 
 }  // namespace
@@ -53,7 +51,7 @@ std::vector<std::string> Engine::start() {
 }
 
 std::unique_lock<std::mutex> Engine::wait_for_turn() {
-  if (running_engine == this) {
+  if (resources_served == &resources_) {
     throw UsageError(
         "a runtime cannot be used within one of its runs; an observer adds to the job that it is "
         "given");
@@ -63,7 +61,7 @@ std::unique_lock<std::mutex> Engine::wait_for_turn() {
 
 Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>& body) {
   const auto turn = wait_for_turn();
-  const CallerInTurn caller(this);
+  const CallerInTurn caller(resources_);
   Plan plan;
   resources_.cluster.together([&] {
     warnings_.get();
@@ -77,7 +75,7 @@ Plan Engine::plan_in_turn(const RunOptions& options, const std::function<Plan()>
 Report Engine::take_turn(const RunOptions& options,
                          const std::function<Report(const Turn&)>& body) {
   const auto turn = wait_for_turn();
-  const CallerInTurn caller(this);
+  const CallerInTurn caller(resources_);
   Report report;
   resources_.cluster.together([&] {
     const auto called = Clock::now();
@@ -146,7 +144,7 @@ void Engine::on_devices(const JobPlan& plan, InputWatch& inputs, Recorder& recor
                                     [&] { failure.raise(std::make_exception_ptr(Cancelled())); });
     const std::jthread listener = listen_for_aborts(resources_, failure);
     const std::function<void()> task = [&] {
-      running_engine = this;
+      resources_served = &resources_;
       failure.guard(prepare);
       if (!failure) failure.guard([&] { body(run); });
       // An operation that threw half way has no event to wait for.

@@ -58,7 +58,7 @@ class Engine {
   /// Opens the device contexts, and pins the staging buffers. Returns any warnings.
   std::vector<std::string> start();
 
-  /// @throws UsageError on the thread of a run, where it would wait for ever.
+  /// @throws UsageError on a thread of a run, where it would wait for ever.
   std::unique_lock<std::mutex> wait_for_turn();
 
   Resources resources_;

@@ -52,4 +52,8 @@ struct Resources {
   [[nodiscard]] Pinning pin(const void* data, std::int64_t bytes) const;
 };
 
+/// Those of the runtime that this thread works for, if any. A user's function that is called on
+/// such a thread must not wait for that runtime.
+inline thread_local const Resources* resources_served = nullptr;
+
 }  // namespace headrace::detail

@@ -59,6 +59,7 @@ void IoPool::wait(Batch& batch) {
 }
 
 void IoPool::serve(const std::stop_token& stop, int number) {
+  resources_served = &resources_;
   const Cores& node = staging_.nodes[number];
   run_on(node);
 

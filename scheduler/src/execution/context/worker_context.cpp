@@ -25,6 +25,7 @@ void RunContext::on_each(const std::vector<int>& devices,
     for (const int device : devices) threads.push_back(device_contexts[device].threads->take());
     if (!std::ranges::all_of(threads, [](const auto& thread) { return thread->is_prepared; })) {
       run_all([&](int worker_index) {
+        resources_served = &resources;
         device_contexts[devices[worker_index]].bind();
         threads[worker_index]->is_prepared = true;
       });
