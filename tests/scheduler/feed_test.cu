@@ -232,6 +232,16 @@ TEST(Feed, RefusesBeforeAnyFrameWhatItCannotServe) {
   };
   EXPECT_THAT(running(stirring_into(sink, {1, 1}, Boundary::wrap)),
               Throws<UsageError>("needs the end"));
+  const LiveJob since_the_start = [&](Job& job, const AnyArray& frames) {
+    const auto all_so_far = [](Box box, int /*input*/) {
+      box.set(0, 0, box.end(0));
+      return box;
+    };
+    job.write(map_blocks({frames}, DType::int32, {.runs_on = RunsOn::any, .input_box = all_so_far},
+                         [](auto&&...) {}),
+              sink);
+  };
+  EXPECT_THAT(running(since_the_start), Throws<UsageError>("need the start"));
   EXPECT_THAT(running(stirring_into(std::make_shared<DenseSink<int>>(), {1, 1})),
               Throws<UsageError>("cannot grow"));
   EXPECT_THAT(running([](Job& job, const AnyArray& frames) { job.persist(frames); }),

@@ -20,6 +20,11 @@ FrameNeeds::FrameNeeds(const PassGraph& graph) : graph_(graph) {
   results_ = graph.shape[0];
   for (const std::int64_t result : {std::int64_t{0}, results_ / 2})
     span_ = std::max(span_, needed_by(result, result + 1).end - first_needed(result));
+  if (!ring.is_counted() && span_ > ring.most_frames() / 4) {
+    throw UsageError(
+        "this job's later results need the start of " + ring.name() +
+        ", as with subtracting its first frame; give that frame as an array of its own");
+  }
 }
 
 std::int64_t FrameNeeds::ready(std::int64_t done, std::int64_t pushed) const {
