@@ -93,8 +93,15 @@ class Window {
     using Unsigned = std::make_unsigned_t<Signed>;
     const auto steps = static_cast<Signed>(distance);
     const bool outside = static_cast<Unsigned>(steps) + limits_->before[axis] > limits_->span[axis];
+#ifdef __CUDA_ARCH__
+    // Set within the branch, the flag would keep each comparison in a predicate register until the
+    // stencil returns, and a thread has only seven. A CPU is a quarter slower this way.
+    *overreach_ |= outside;
+#endif
     if (outside) [[unlikely]] {
+#ifndef __CUDA_ARCH__
       *overreach_ = true;
+#endif
       return 0;
     }
     return std::int64_t{steps} * (axis == Rank - 1 ? step_ : (*strides_)[axis]);
