@@ -108,9 +108,11 @@ class HuffmanBuilder {
     return length;
   }
 
+  // ptxas widens the loads of the last keys, and racecheck reports the word that is read in vain if
+  // `sort` writes it. So the keys are followed by a member that `sort` leaves alone.
   Word keys_[literal_symbols];
-  Word weights_[2 * literal_symbols];
   std::uint16_t parents_[2 * literal_symbols];
+  Word weights_[2 * literal_symbols];
   std::uint16_t ranks_[literal_symbols];
   Word of_length_[max_code_bits + 1];  ///< How many codes have each length.
   CanonicalCode<literal_symbols> canonical_;
