@@ -198,7 +198,7 @@ class DeviceDecoders : public OnEachDevice {
   static Runtime decoding() { return runtime({.host_memory = 64 * MiB, .decode = Decode::gpu}); }
 
   static void expect_all_decoded(Encoder* encoder) {
-    constexpr std::uint64_t cases = 200;
+    const std::uint64_t cases = thinned(200);
     Runtime device = decoding();
     for (std::uint64_t seed = first_seed(cases); seed < first_seed(cases) + cases; ++seed) {
       Dice dice(seed);
@@ -215,7 +215,7 @@ class DeviceDecoders : public OnEachDevice {
 
   /// Whatever the damage, the device gives the host's values or the host's error.
   static void expect_damage_found(Encoder* encoder) {
-    constexpr std::uint64_t cases = 600;
+    const std::uint64_t cases = thinned(600);
     Runtime device = decoding();
     Runtime host({.devices = "cpu", .host_memory = 16 * MiB, .threads = 1});
     std::uint64_t refused = 0;

@@ -257,22 +257,23 @@ TEST_P(DecodingDevice, FindsCorruptionWhereTheHostDoes) {
   Damaged damaged;
   Runtime device = runtime({.decode = Decode::gpu});
   Dice dice(first_seed(1));
-  int refused = 0;
-  for (int round = 0; round < 400; ++round) {
+  const std::uint64_t rounds = thinned(400);
+  std::uint64_t refused = 0;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
     damaged.flip_bits(dice, true);
     const std::optional<Counts> expected = outcome(damaged.frames.cpu, damaged.frames.stored());
     ASSERT_TRUE(outcome(device, damaged.frames.stored()) == expected) << "round " << round;
     refused += expected ? 0 : 1;
   }
-  EXPECT_GT(refused, 20);
-  EXPECT_LT(refused, 400);
+  EXPECT_GT(refused, rounds / 20);
+  EXPECT_LT(refused, rounds);
 }
 
 TEST_P(DecodingDevice, VerifiesTheChecksum) {
   Damaged damaged;
   Runtime device = runtime({.decode = Decode::gpu});
   Dice dice(first_seed(1));
-  for (int round = 0; round < 100; ++round) {
+  for (std::uint64_t round = 0; round < thinned(100); ++round) {
     damaged.flip_bits(dice, false);
     ASSERT_FALSE(outcome(device, damaged.frames.stored())) << "round " << round;
   }

@@ -76,7 +76,7 @@ Data stored_chunk(const fs::path& path) {
 HEADRACE_ON_DEVICES(DeviceEncoding, "test", "gpu");
 
 TEST_P(DeviceEncoding, WritesWhatLibhdf5ReadsBack) {
-  constexpr std::uint64_t cases = 225;
+  const std::uint64_t cases = thinned(225);
   const TemporaryFolder folder;
   Runtime devices = runtime({.host_memory = 64 * MiB}, 2);
   Runtime cramped = runtime({.pinned_memory = 64 * KiB});

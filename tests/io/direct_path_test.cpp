@@ -136,7 +136,7 @@ std::string slices_of(const io::Region& region) {
 HEADRACE_ON_EACH_DEVICE(DirectPath);
 
 TEST_P(DirectPath, EqualsH5Dread) {
-  constexpr std::uint64_t cases = 1000;
+  const std::uint64_t cases = thinned(1000);
   const TemporaryFolder folder;
   const std::filesystem::path path = folder / "random.h5";
   Runtime reader = runtime({.device_memory = (GetParam() == "cpu" ? 64 : 512) * KiB,

@@ -71,7 +71,7 @@ HEADRACE_ON_EACH_GROUP(Carrying);
 
 TEST_P(Carrying, ReductionsDecodeEachFrameOnceAndEqualThoseOfOneChunk) {
   Dice dice(first_seed(1));
-  for (int round = 0; round < 30; ++round) {
+  for (std::uint64_t round = 0; round < thinned(30); ++round) {
     const int axis = dice.between(0, 1);
     Shape shape{3, 3, 40, 50};
     shape[axis] = dice.between(60, 150);
@@ -167,7 +167,7 @@ TEST_P(FollowingTheStorage, NoChunkCutsAStorageChunkThatFits) {
 
 TEST_P(FollowingTheStorage, ThePrintedAmplificationIsWhatIsDecoded) {
   Dice dice(first_seed(1));
-  for (int round = 0; round < 60; ++round) {
+  for (std::uint64_t round = 0; round < thinned(60); ++round) {
     const Shape shape{dice.between(20, 60), dice.between(20, 60), dice.between(20, 60)};
     const auto source = std::make_shared<Compressed>(
         shape, Shape{dice.between(1, 16), dice.between(4, 20), dice.between(8, 20)});

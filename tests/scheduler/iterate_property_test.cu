@@ -123,7 +123,7 @@ void check_case(std::uint64_t seed, const MakeRuntime& make_runtime,
 }
 
 void check_cases(const MakeRuntime& make_runtime) {
-  constexpr std::uint64_t cases = 160 / thinning;
+  const std::uint64_t cases = thinned(160);
   const std::uint64_t first = first_seed(cases);
   std::set<std::string> places;
   for (std::uint64_t seed = first; seed < first + cases && !testing::Test::HasFailure();

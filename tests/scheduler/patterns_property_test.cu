@@ -289,7 +289,7 @@ using Run = std::function<void(Patterns&, const Pattern&, RuntimeOptions)>;
 void for_each_pattern(std::uint64_t rounds, const Run& run) {
   constexpr std::array makers{several_outputs, typed_reduction, by_key, matrix_product, list,
                               conflicting_axes};
-  const std::uint64_t cases = makers.size() * rounds / thinning;
+  const std::uint64_t cases = thinned(makers.size() * rounds);
   const std::uint64_t first = first_seed(cases);
   for (std::uint64_t seed = first; seed < first + cases && !testing::Test::HasFailure(); ++seed) {
     Patterns random(seed);

@@ -210,7 +210,7 @@ void check_case(std::uint64_t seed, const MakeRuntime& make_runtime) {
 HEADRACE_ON_EACH_DEVICE(RandomGraphs);
 
 TEST_P(RandomGraphs, EqualTheWholeArrayReference) {
-  constexpr std::uint64_t cases = 400 / thinning;
+  const std::uint64_t cases = thinned(400);
   const std::uint64_t first = first_seed(cases);
   for (std::uint64_t seed = first; seed < first + cases && !HasFailure(); seed += 4) {
     check_case<std::uint8_t>(seed, runtime);

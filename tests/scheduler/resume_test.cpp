@@ -146,7 +146,7 @@ TEST_P(Resuming, TakesIterationsOnFromAnyCheckpointOnOrOffTheDevices) {
     const Resumable unbroken(array);
     runtime().run(unbroken.job);
     std::int64_t resumed_steps = 0;
-    for (std::uint64_t trial = 0; trial < 4 / thinning; ++trial) {
+    for (std::uint64_t trial = 0; trial < thinned(4); ++trial) {
       const Resumable broken(array);
       std::optional<Report> last;
       for (int patience = 6; !last; patience += 4) {

@@ -316,7 +316,7 @@ void for_each_solver(std::uint64_t cases,
 }
 
 void check_solvers(const MakeRuntime& make_runtime) {
-  for_each_solver(64 / thinning, [&](RandomSolver& solver, Placements& placements) {
+  for_each_solver(thinned(64), [&](RandomSolver& solver, Placements& placements) {
     const Job job = solver.job();
     RuntimeOptions options = solver.runtime_options();
     const int devices = solver.between(1, 8);
@@ -341,7 +341,7 @@ TEST_P(RandomSolvers, EqualTheWholeArrayReference) {
 }
 
 TEST_P(RandomSolvers, EqualItOnRanks) {
-  for_each_solver(32 / thinning, [](RandomSolver& solver, Placements& placements) {
+  for_each_solver(thinned(32), [](RandomSolver& solver, Placements& placements) {
     const RuntimeOptions chosen = solver.runtime_options();
     const int devices = solver.between(1, 2);
     on_ranks(solver.between(2, 4), [&](const Cluster& cluster) {
@@ -359,7 +359,7 @@ TEST_P(RandomSolvers, EqualItOnRanks) {
 
 TEST_P(RandomSolvers, EqualItWhenTheyAreResumed) {
   std::int64_t resumed_steps = 0;
-  for_each_solver(32 / thinning, [&](RandomSolver& solver, Placements& placements) {
+  for_each_solver(thinned(32), [&](RandomSolver& solver, Placements& placements) {
     const Job job = solver.job();
     const TemporaryFolder folder;
     // Each run gets further, so that even a pass of many chunks ends.

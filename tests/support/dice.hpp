@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <random>
+#include <string>
 
 #include <gtest/gtest.h>
 
@@ -22,12 +24,13 @@ class Dice {
   std::mt19937_64 random_;
 };
 
-/// ThreadSanitizer makes the start of a thread so slow that it gets a part of the cases.
-#ifdef __SANITIZE_THREAD__
-inline constexpr std::uint64_t thinning = 4;
-#else
-inline constexpr std::uint64_t thinning = 1;
-#endif
+/// The sanitizers of threads and of kernels are so slow that they get one in HEADRACE_THINNING of
+/// a test's seeded cases.
+inline std::uint64_t thinned(std::uint64_t cases) {
+  const char* setting = std::getenv("HEADRACE_THINNING");
+  const std::uint64_t thinning = setting ? std::stoull(setting) : 1;
+  return (cases + thinning - 1) / thinning;
+}
 
 /// Each repeat under --gtest_shuffle gets new cases.
 inline std::uint64_t first_seed(std::uint64_t cases) {
