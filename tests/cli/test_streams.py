@@ -240,7 +240,8 @@ def test_outputs_of_many_files_grow(headrace, output, source):
 def test_outputs_of_many_files_keep_the_frames_before_a_failure(headrace, output, kept):
     frames = (FRAMES % 200).astype("u2")
     frames[-1, -1, -1] = 999
-    job = ["copy", "-", *RAW, "--dtype", "u1", "-o", output]
+    # All frames may arrive while a GPU starts, and one chunk would then fail as a whole.
+    job = ["copy", "-", *RAW, "--dtype", "u1", "--chunk-shape", "1,12,10", "-o", output]
     assert "holds the first" in piped(headrace, frames.tobytes(), *job, most=200, status=1)[1]
     (partial,) = Path().glob("out*.partial-*")
     found = headrace.array("copy", f"{partial}{kept}")

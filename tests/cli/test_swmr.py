@@ -1,13 +1,14 @@
 """Files that a SWMR writer, which is this process, has open."""
 
+import os
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from test_resume import stop_at_a_checkpoint
 
 FRAMES = np.random.default_rng(0).random((70, 32, 1024), np.float32)
 SLOW = ["--sigma", "0,0,300", "--chunk-shape", "1,32,1024", "--devices", "cpu"]
@@ -76,11 +77,9 @@ def test_appends_under_a_job_are_no_change_to_its_input(headrace, has_begun, sav
 def test_a_slice_resumes_after_appends_but_not_in_another_acquisition(headrace, overwritten):
     job = ["gaussian", "live.h5[:62]", *SLOW, "-o", "out.npy", "--resume", "--checkpoint-every", 0]
     writer = Writer(FRAMES[:62])
-    with subprocess.Popen(headrace.words(*job)) as first:
-        while first.poll() is None and not Path("out.npy.resume/journal.json").exists():
-            time.sleep(0.001)
-        first.kill()
-    assert first.returncode == -signal.SIGKILL
+    # On many cores the job may end before it is killed.
+    on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    assert stop_at_a_checkpoint([*on_one_core, *headrace.words(*job)]) == -signal.SIGKILL
     if overwritten:
         writer.file.close()
         writer = Writer(FRAMES[:62] + 1)

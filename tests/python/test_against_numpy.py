@@ -168,10 +168,11 @@ def test_reductions(devices, prefix):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("name", ["min", "max", "sum", "mean", "std"])
 def test_a_nan_reaches_only_its_own_total_across_chunks(devices, name, dtype):
-    known = np.random.default_rng(0).normal(0, 1, (2000, 400)).astype(dtype)
+    # Sums of 256ths are exact in any order, however much of them cancels.
+    known = (np.random.default_rng(0).normal(0, 256, (2000, 400)).round() / 256).astype(dtype)
     known[1500, 7] = np.nan
     known[:, 8], known[:, 9] = np.inf, -np.inf
-    exact = name in ("min", "max")
+    exact = name in ("min", "max", "sum")
     with hr.Runtime(devices, device_memory="1MiB"):
         for part, axis in [(known, 0), (known[:, 10:], None)]:
             found = getattr(hr.asarray(part), name)(axis, keepdims=True)
