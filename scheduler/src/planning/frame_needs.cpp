@@ -11,8 +11,11 @@ namespace headrace::detail {
 FrameNeeds::FrameNeeds(const PassGraph& graph) : graph_(graph) {
   const FrameRing& ring = graph.feed->ring();
   if (graph.shape.product() == 0) return;
-  if (graph.shape.rank() == 0 ||
-      (!ring.is_counted() && needed_by(0, 1).end > ring.most_frames() / 4)) {
+  // A stream without a count has a length that stands for no end, and so does a large part of it.
+  const auto is_endless = [&](std::int64_t frames) {
+    return !ring.is_counted() && frames > ring.most_frames() / 4;
+  };
+  if (graph.shape.rank() == 0 || is_endless(needed_by(0, 1).end)) {
     throw UsageError(
         "this job's first result needs the end of " + ring.name() +
         ", as with wrapping around axis 0 or moving it; save the stream to a file first");
@@ -20,7 +23,7 @@ FrameNeeds::FrameNeeds(const PassGraph& graph) : graph_(graph) {
   results_ = graph.shape[0];
   for (const std::int64_t result : {std::int64_t{0}, results_ / 2})
     span_ = std::max(span_, needed_by(result, result + 1).end - first_needed(result));
-  if (!ring.is_counted() && span_ > ring.most_frames() / 4) {
+  if (is_endless(span_)) {
     throw UsageError(
         "this job's later results need the start of " + ring.name() +
         ", as with subtracting its first frame; give that frame as an array of its own");
