@@ -1,9 +1,11 @@
 """Files that a SWMR writer, which is this process, has open."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -82,6 +84,9 @@ def test_a_slice_resumes_after_appends_but_not_in_another_acquisition(headrace, 
     assert stop_at_a_checkpoint([*on_one_core, *headrace.words(*job)]) == -signal.SIGKILL
     if overwritten:
         writer.file.close()
+        # The job's mapping holds libhdf5's lock, and Linux may remove it after the job is reaped.
+        with Path("live.h5").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
         writer = Writer(FRAMES[:62] + 1)
     with writer.file:
         writer.append(FRAMES[62:])
