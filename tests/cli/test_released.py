@@ -94,6 +94,8 @@ def test_an_iteration_that_was_left_half_way_resumes(headrace, released, data, t
     job = [*HEAT.split(), *test.split(), "--device-memory", memory]
     stopped = stop_at_a_checkpoint(released(*job, "-o", "out.h5", *RESUME))
     assert stopped == -signal.SIGKILL
+    # The release took its steps on the CPU, and a GPU rounds them differently.
+    job += ["--devices", "cpu"]
     report = headrace.json(*job, "-o", "out.h5", "--resume")
     assert 0 < report["resumed_steps"] == 600 - report["steps"]
     np.testing.assert_array_equal(read("out.h5"), headrace.array(*job))
