@@ -57,6 +57,10 @@ class Race {
       go_on(worker_index);
   }
 
+  void delay_first_chunk(int worker_index, double seconds) {
+    workers_[worker_index].ends += seconds;
+  }
+
   /// When the last chunk is done.
   double run() {
     double last = 0;
@@ -123,6 +127,15 @@ TEST(ChunkQueue, RescuesEvenAPassOfVeryFewChunks) {
 
 TEST(ChunkQueue, GivesWorkInProportionToSpeed) {
   EXPECT_LT(Race(700, {0.01, 0.02, 0.04}, false).run(), 4 * 1.03);
+}
+
+TEST(ChunkQueue, KeepsAWorkerThatOnlyBeganLate) {
+  for (const double delay : {0.02, 0.05, 0.08, 0.12}) {
+    Race race(64, {0.004, 0.004}, false);
+    race.delay_first_chunk(1, delay);
+    const double shared_evenly = (64 * 0.004 + delay) / 2;
+    EXPECT_LT(race.run(), 1.1 * shared_evenly) << delay;
+  }
 }
 
 std::vector<std::int64_t> planes_of(const std::optional<Split>& split) {

@@ -61,7 +61,9 @@ std::optional<std::int64_t> ChunkQueue::take(int worker) {
   const std::scoped_lock lock(mutex_);
   WorkerState& state = workers_[worker];
   const bool may_change_hands = !begins_run_ && !apart_;
-  state.retired = state.retired || (may_change_hands && would_finish_last(state));
+  // It is judged afresh each time, since a late start makes a worker's first chunks look slow.
+  state.retired =
+      state.dismissal.stop_requested() || (may_change_hands && would_finish_last(state));
   if (state.retired) return std::nullopt;
   if (state.queue.empty() && !apart_) steal(state);
   if (state.queue.empty() && may_change_hands) take_over(state);
