@@ -78,24 +78,66 @@ HEADRACE_HD inline Word reverse_bits(Word word) {
 #endif
 }
 
-/// Loads a value of whole little-endian words from any address.
+/// Each of the selector's four lowest hexadecimal digits picks one of the value's bytes.
+HEADRACE_HD inline Word permuted(Word low, Word high, Word selector) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(low, high, selector);
+#else
+  const std::uint64_t both = std::uint64_t{high} << 32 | low;
+  Word picked = 0;
+  for (int i = 0; i < 4; ++i)
+    picked |= Word{static_cast<Byte>(both >> 8 * (selector >> 4 * i & 7))} << 8 * i;
+  return picked;
+#endif
+}
+
+/// Loads a value of whole little-endian words from any number of bytes past an aligned address.
+/// Where many loads share that address, a GPU finds each with 32-bit arithmetic.
 template <class T>
-HEADRACE_HD T load(const Byte* address) {
+HEADRACE_HD T load(const Byte* base, int offset) {
   T value;
 #ifdef __CUDA_ARCH__
   constexpr int count = sizeof(T) / sizeof(Word);
-  const int lead = misalignment(address, sizeof(Word));
-  const auto* aligned = reinterpret_cast<const Word*>(address - lead);
+  const Word* aligned = reinterpret_cast<const Word*>(base) + (offset >> 2);
   Word words[count + 1];
   HEADRACE_UNROLL
   for (int i = 0; i <= count; ++i) words[i] = aligned[i];
   HEADRACE_UNROLL
-  for (int i = 0; i < count; ++i) words[i] = funnel(words[i], words[i + 1], 8 * lead);
+  for (int i = 0; i < count; ++i) words[i] = funnel(words[i], words[i + 1], 8 * offset);
   std::memcpy(&value, words, sizeof value);
 #else
-  std::memcpy(&value, address, sizeof value);
+  std::memcpy(&value, base + offset, sizeof value);
 #endif
   return value;
+}
+
+/// Loads it from any address.
+template <class T>
+HEADRACE_HD T load(const Byte* address) {
+  const int lead = misalignment(address, sizeof(Word));
+  return load<T>(address - lead, lead);
+}
+
+/// Stores eight little-endian bytes at any address, in at most four aligned pieces.
+HEADRACE_HD inline void store_unaligned(Byte* address, std::uint64_t value) {
+  const int lead = misalignment(address, sizeof value);
+  const auto store_if = [&](bool wanted, auto piece) {
+    if (!wanted) return;
+    *reinterpret_cast<decltype(piece)*>(address) = static_cast<decltype(piece)>(value);
+    address += sizeof piece;
+    value >>= 8 * sizeof piece;
+  };
+  if (lead == 0) {
+    *reinterpret_cast<std::uint64_t*>(address) = value;
+    return;
+  }
+  // The pieces grow up to the next aligned address, and shrink after it.
+  store_if((-lead & 1) != 0, Byte{});
+  store_if((-lead & 2) != 0, std::uint16_t{});
+  store_if((-lead & 4) != 0, Word{});
+  store_if((lead & 4) != 0, Word{});
+  store_if((lead & 2) != 0, std::uint16_t{});
+  store_if((lead & 1) != 0, Byte{});
 }
 
 /// Stores the lowest `count` bytes of a value at any address, the most significant first.

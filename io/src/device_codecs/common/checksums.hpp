@@ -18,53 +18,76 @@ HEADRACE_HD inline std::uint64_t folded(std::uint64_t sum, Word modulus) {
 }
 
 /// The terms are big-endian numbers of `Width` bytes, of which the last may be cut short. A term
-/// counts once for each running sum that it is in, so the threads need no order. The data is at
-/// most 512 MiB long.
-template <int Width, Word Modulus, class Threads>
-HEADRACE_HD RunningSums running_sums(Threads& team, const Byte* data, int bytes) {
-  const int terms = (bytes + Width - 1) / Width;
-  const auto add = [&](RunningSums& total, const Vector& vector, int first) {
-    Word sum = 0;
-    Word weighted = 0;
-    HEADRACE_UNROLL
-    for (int i = 0; i < Vector::bytes; ++i) {
-      const Word part = vector.byte(i) << 8 * (Width - 1 - i % Width);
-      sum += part;
-      weighted += i / Width * part;
-    }
-    total.terms += sum;
-    total.sums += std::uint64_t{sum} * static_cast<Word>(terms - first / Width) - weighted;
-  };
-  const std::uint64_t both = team.sum([&](int thread) {
-    RunningSums total{};
-    int first = thread * Vector::bytes;
-    HEADRACE_UNROLL_BY(4)
-    for (; first + Vector::bytes <= bytes; first += Threads::size * Vector::bytes)
-      add(total, load<Vector>(data + first), first);
-    if (first < bytes) {
-      Vector last{};
-      HEADRACE_UNROLL
-      for (int i = 0; i < Vector::bytes; ++i)
-        last.words[i / 4] |= (first + i < bytes ? Word{data[first + i]} : 0) << 8 * (i % 4);
-      add(total, last, first);
-    }
-    return folded(total.sums, Modulus) << 32 | folded(total.terms, Modulus);
-  });
-  return {folded(both & 0xffff'ffff, Modulus), folded(both >> 32, Modulus)};
-}
+/// counts once for each running sum that it is in, so neither the threads nor the parts of the data
+/// need an order. The data is at most 512 MiB long.
+template <int Width, Word Modulus>
+struct RunningChecksum {
+  static constexpr Word modulus = Modulus;
 
-template <class Threads>
-HEADRACE_HD Word adler32(Threads& team, const Byte* data, int bytes) {
-  constexpr Word modulus = 65521;
-  const auto [terms, sums] = running_sums<1, modulus>(team, data, bytes);
-  return static_cast<Word>((sums + bytes) % modulus << 16 | (terms + 1) % modulus);
-}
+  /// Adds up `sums_of(thread)` for all threads.
+  template <class Threads, class SumsOf>
+  HEADRACE_HD static RunningSums total(Threads& team, const SumsOf& sums_of) {
+    const std::uint64_t both = team.sum([&](int thread) {
+      const RunningSums own = sums_of(thread);
+      return folded(own.sums, Modulus) << 32 | folded(own.terms, Modulus);
+    });
+    return {folded(both & 0xffff'ffff, Modulus), folded(both >> 32, Modulus)};
+  }
+
+  /// Returns what the bytes from `begin` to `end` add to the sums of all `bytes`. Both are
+  /// multiples of a Vector's size, unless they are past the last byte.
+  template <class Threads>
+  HEADRACE_HD static RunningSums of_part(Threads& team, const Byte* data, int bytes, int begin,
+                                         int end) {
+    const int terms = (bytes + Width - 1) / Width;
+    const auto add = [&](RunningSums& own, const Vector& vector, int first) {
+      Word sum = 0;
+      Word weighted = 0;
+      HEADRACE_UNROLL
+      for (int i = 0; i < Vector::bytes; ++i) {
+        const Word part = vector.byte(i) << 8 * (Width - 1 - i % Width);
+        sum += part;
+        weighted += i / Width * part;
+      }
+      own.terms += sum;
+      own.sums += std::uint64_t{sum} * static_cast<Word>(terms - first / Width) - weighted;
+    };
+    end = std::min(end, bytes);
+    return total(team, [&](int thread) {
+      RunningSums own{};
+      int first = begin + thread * Vector::bytes;
+      HEADRACE_UNROLL_BY(4)
+      for (; first + Vector::bytes <= end; first += Threads::size * Vector::bytes)
+        add(own, load<Vector>(data + first), first);
+      if (first < end) {
+        Vector last{};
+        HEADRACE_UNROLL
+        for (int i = 0; i < Vector::bytes; ++i)
+          last.words[i / 4] |= (first + i < end ? Word{data[first + i]} : 0) << 8 * (i % 4);
+        add(own, last, first);
+      }
+      return own;
+    });
+  }
+};
+
+struct Adler32 : RunningChecksum<1, 65521> {
+  HEADRACE_HD static Word finish(const RunningSums& all, int bytes) {
+    return static_cast<Word>((all.sums + bytes) % modulus << 16 | (all.terms + 1) % modulus);
+  }
+};
 
 /// This is HDF5's variant.
-template <class Threads>
-HEADRACE_HD Word fletcher32(Threads& team, const Byte* data, int bytes) {
-  const auto [terms, sums] = running_sums<2, 65535>(team, data, bytes);
-  return static_cast<Word>(sums << 16 | terms);
+struct Fletcher32 : RunningChecksum<2, 65535> {
+  HEADRACE_HD static Word finish(const RunningSums& all, int /*bytes*/) {
+    return static_cast<Word>(all.sums << 16 | all.terms);
+  }
+};
+
+/// Has one team take the checksum of all the data.
+template <class Checksum, class Threads>
+HEADRACE_HD Word checksum_of(Threads& team, const Byte* data, int bytes) {
+  return Checksum::finish(Checksum::of_part(team, data, bytes, 0, bytes), bytes);
 }
 
 /// XXH64 with a seed of 0, as zstd uses it. Its four accumulators allow no more than four threads.

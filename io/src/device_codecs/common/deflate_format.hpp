@@ -38,22 +38,10 @@ HEADRACE_HD inline Range length_range(int symbol) {
   return {min_match + ((4 + number % 4) << extra_bits), extra_bits};
 }
 
-HEADRACE_HD inline int length_symbol(int length) {
-  if (length == max_match) return literal_symbols - 1;
-  const int value = length - min_match;
-  const int extra_bits = std::max(highest_bit(value) - 2, 0);
-  return end_of_block + 1 + 4 * extra_bits + (value >> extra_bits);
-}
-
 HEADRACE_HD inline Range distance_range(int symbol) {
   if (symbol < 4) return {1 + symbol, 0};
   const int extra_bits = symbol / 2 - 1;
   return {1 + ((2 + symbol % 2) << extra_bits), extra_bits};
-}
-
-HEADRACE_HD inline int distance_symbol(int distance) {
-  const int extra_bits = std::max(highest_bit(distance - 1) - 1, 0);
-  return 2 * extra_bits + ((distance - 1) >> extra_bits);
 }
 
 HEADRACE_HD inline Range run_range(int symbol) {

@@ -62,7 +62,7 @@ class Inflater {
     }
     const Byte* trailer = buffers_.in + buffers_.in_bytes - trailer_bytes;
     return position_ > limit_ - 8 && made_ == buffers_.out_bytes &&
-           adler32(team_, buffers_.out, made_) == swap_bytes(load<Word>(trailer));
+           checksum_of<Adler32>(team_, buffers_.out, made_) == swap_bytes(load<Word>(trailer));
   }
 
  private:

@@ -26,7 +26,7 @@ struct FletcherVerifier {
 
   [[nodiscard]] HEADRACE_HD bool run() const {
     const int bytes = buffers.in_bytes - static_cast<int>(sizeof(Word));
-    return fletcher32(team, buffers.in, bytes) == load<Word>(buffers.in + bytes);
+    return checksum_of<Fletcher32>(team, buffers.in, bytes) == load<Word>(buffers.in + bytes);
   }
 
   Threads& team;

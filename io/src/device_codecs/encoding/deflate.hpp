@@ -21,6 +21,9 @@ class Deflater {
 
   /// A symbol of the precode, which describes the other codes' lengths.
   struct Run {
+    /// It stands for a length that an earlier run covers, or that the header leaves out.
+    static constexpr Byte none = precode_symbols;
+
     Byte symbol;
     Byte extra;
   };
@@ -30,6 +33,9 @@ class Deflater {
     /// Both codes, and then the precode.
     Byte lengths[symbols + precode_symbols];
     std::uint16_t codes[symbols + precode_symbols];
+    /// A bit for each symbol whose length differs from the one before, or at which a code
+    /// begins or ends.
+    Word changes[symbols / 32 + 1];
     Run runs[symbols];
     BitWriter<Threads>::Memory writer;
   };
@@ -52,7 +58,7 @@ class Deflater {
     Coding& coding = memory_.coding;
     build(0, literal_symbols, max_code_bits);
     build(literal_symbols, distance_symbols, max_code_bits);
-    const Header header = team_.on(0, [&] { return describe_codes(); });
+    const Header header = describe_codes();
     build(symbols, precode_symbols, max_precode_bits);
     if (coded_bits() / 8 >= segment.bytes) return store(segment, is_last, out);
 
@@ -72,7 +78,6 @@ class Deflater {
   struct Header {
     int literal_count;
     int distance_count;
-    int runs;
   };
 
   HEADRACE_HD int parse(const Segment& segment, Token* tokens) {
@@ -97,31 +102,64 @@ class Deflater {
 
   /// Lists the lengths of both codes as runs, and counts those for the precode.
   HEADRACE_HD Header describe_codes() {
-    const Byte* lengths = memory_.coding.lengths;
-    Header header{literal_symbols, distance_symbols, 0};
-    while (lengths[header.literal_count - 1] == 0) --header.literal_count;
-    while (lengths[literal_symbols + header.distance_count - 1] == 0) --header.distance_count;
-    add_runs(lengths, header.literal_count, header.runs);
-    add_runs(lengths + literal_symbols, header.distance_count, header.runs);
+    Coding& coding = memory_.coding;
+    const Header header{count_listed(0, literal_symbols),
+                        count_listed(literal_symbols, distance_symbols)};
+    const auto is_listed = [&](int symbol) {
+      return symbol < literal_symbols ? symbol < header.literal_count
+                                      : symbol - literal_symbols < header.distance_count;
+    };
+    team_.for_each(symbols / 32 + 1, [&](int i) { coding.changes[i] = 0; });
+    team_.for_each(symbols + 1, [&](int symbol) {
+      if (symbol == 0 || symbol == literal_symbols || symbol == symbols ||
+          coding.lengths[symbol] != coding.lengths[symbol - 1])
+        atomic_or(coding.changes[symbol / 32], 1U << symbol % 32);
+    });
+    team_.for_each(symbols, [&](int symbol) {
+      const Run run = coding.runs[symbol] = is_listed(symbol) ? run_at(symbol) : Run{Run::none, 0};
+      if (run.symbol != Run::none) atomic_add(memory_.counts[symbols + run.symbol], 1);
+    });
     return header;
   }
 
-  HEADRACE_HD void add_runs(const Byte* lengths, int count, int& runs) {
-    for (int first = 0; first < count;) {
-      const Byte length = lengths[first];
-      const bool can_repeat = length == 0 || (first > 0 && lengths[first - 1] == length);
-      const int limit = std::min(count - first, length == 0 ? 138 : 6);
-      int equal = 1;
-      while (can_repeat && equal < limit && lengths[first + equal] == length) ++equal;
-      int symbol = equal < 11 ? few_zeros : many_zeros;
-      if (length > 0) symbol = repeat_previous;
-      const Run run = equal < 3 ? Run{lengths[first], 0}
-                                : Run{static_cast<Byte>(symbol),
-                                      static_cast<Byte>(equal - run_range(symbol).base)};
-      memory_.coding.runs[runs++] = run;
-      ++memory_.counts[symbols + run.symbol];
-      first += equal < 3 ? 1 : equal;
-    }
+  /// The unused symbols at the end of a code are left out.
+  HEADRACE_HD int count_listed(int first, int count) {
+    return count - team_.least([&](int thread) {
+      int after = thread;
+      while (after < count && memory_.coding.lengths[first + count - 1 - after] == 0)
+        after += Threads::size;
+      return after;
+    });
+  }
+
+  /// Equal lengths are cut into the longest runs from their start. One that is not 0 is given once
+  /// before it can be repeated.
+  [[nodiscard]] HEADRACE_HD Run run_at(int symbol) const {
+    const Byte length = memory_.coding.lengths[symbol];
+    const int earlier = symbol - change_up_to(symbol) - (length > 0 ? 1 : 0);
+    if (earlier < 0) return {length, 0};
+    const int longest = length > 0 ? 6 : 138;
+    const int start = symbol - earlier % longest;
+    const int equal = std::min(change_after(symbol) - start, longest);
+    if (equal < 3) return {length, 0};
+    if (symbol != start) return {Run::none, 0};
+    const int zeros = equal < 11 ? few_zeros : many_zeros;
+    const int repeat = length > 0 ? repeat_previous : zeros;
+    return {static_cast<Byte>(repeat), static_cast<Byte>(equal - run_range(repeat).base)};
+  }
+
+  [[nodiscard]] HEADRACE_HD int change_up_to(int symbol) const {
+    int i = symbol / 32;
+    Word bits = memory_.coding.changes[i] & ~(~1U << symbol % 32);
+    while (bits == 0) bits = memory_.coding.changes[--i];
+    return 32 * i + highest_bit(bits);
+  }
+
+  [[nodiscard]] HEADRACE_HD int change_after(int symbol) const {
+    int i = symbol / 32;
+    Word bits = memory_.coding.changes[i] & ~1U << symbol % 32;
+    while (bits == 0) bits = memory_.coding.changes[++i];
+    return 32 * i + lowest_bit(bits);
   }
 
   HEADRACE_HD static int extra_bits_of(int symbol) {
@@ -158,10 +196,11 @@ class Deflater {
     constexpr int dynamic_codes = 2;
     const Word counts = (is_last ? 1 : 0) | dynamic_codes << 1 | (header.literal_count - 257) << 3 |
                         (header.distance_count - 1) << 8 | (listed - 4) << 13;
-    writer.append(1 + listed + header.runs, [&](int i) {
+    writer.append(1 + listed + symbols, [&](int i) {
       if (i == 0) return Field{counts, 17};
       if (i <= listed) return Field{precode_length(i - 1), 3};
       const Run run = memory_.coding.runs[i - 1 - listed];
+      if (run.symbol == Run::none) return Field{};
       return field_of({symbols + run.symbol, extra_bits_of(symbols + run.symbol), run.extra});
     });
   }

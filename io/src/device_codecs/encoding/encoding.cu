@@ -14,6 +14,9 @@ using Format = Encoding::Format;
 /// Bitshuffle puts each block's length before it.
 constexpr int length_bytes = 4;
 
+/// One team would take longer over the checksum of a large frame than all of them to compress it.
+constexpr int checksum_part_bytes = 128 << 10;
+
 struct Traits {
   int header_bytes;
   int checksum_bytes;
@@ -35,12 +38,6 @@ HEADRACE_HD Traits traits_of(Format format) {
 
 /// Where everything lies while one chunk is encoded.
 struct Workspace : Encoding {
-  /// What is known of a storage chunk before it is packed.
-  struct Summary {
-    int bytes;
-    Word adler32;
-  };
-
   /// Where a compressed segment goes in its storage chunk.
   struct Part {
     int offset;
@@ -55,16 +52,20 @@ struct Workspace : Encoding {
         packed(reinterpret_cast<Byte*>(ends + count)),
         planes(reinterpret_cast<Byte*>(encoded) + aligned(count * sizeof *ends)),
         compressed(reinterpret_cast<Byte*>(work)),
-        summaries(
-            reinterpret_cast<Summary*>(compressed + std::int64_t{count} * segments * segment_room)),
-        parts(reinterpret_cast<Part*>(summaries + count)),
+        sums(reinterpret_cast<RunningSums*>(room_of(count * segments))),
+        sizes(reinterpret_cast<int*>(sums + std::int64_t{count} * checksum_parts)),
+        parts(reinterpret_cast<Part*>(sizes + count)),
         tokens(reinterpret_cast<deflate::Token*>(parts + std::int64_t{count} * segments)) {}
 
   [[nodiscard]] HEADRACE_HD Byte* planes_of(int number) const {
     return planes + number * aligned(plain_bytes);
   }
   [[nodiscard]] HEADRACE_HD Byte* packed_of(int number) const {
-    return packed + ends[number] - summaries[number].bytes;
+    return packed + ends[number] - sizes[number];
+  }
+
+  [[nodiscard]] HEADRACE_HD int bytes_before_checksum(int number) const {
+    return sizes[number] - traits_of(format).checksum_bytes;
   }
 
   /// Segments are numbered through all storage chunks.
@@ -86,7 +87,8 @@ struct Workspace : Encoding {
   Byte* packed;
   Byte* planes;
   Byte* compressed;
-  Summary* summaries;
+  RunningSums* sums;
+  int* sizes;  ///< The bytes of each storage chunk, once it is packed.
   Part* parts;
   deflate::Token* tokens;
 };
@@ -192,10 +194,7 @@ struct ShuffleElements : Step<256, 4> {
   HEADRACE_HD static void store(Byte* planes, const Group& group, int byte, std::uint64_t bytes) {
     const auto [offset, pitch] = group.slice(byte, size);
     if (group.planes == Shuffle::Planes::bits) bytes = transposed(bytes);
-    if (pitch == 1 && group.count == group_size && offset % group_size == 0) {
-      *reinterpret_cast<std::uint64_t*>(planes + offset) = bytes;
-      return;
-    }
+    if (pitch == 1 && group.count == group_size) return store_unaligned(planes + offset, bytes);
     HEADRACE_UNROLL
     for (int i = 0; i < group_size; ++i) {
       if (i < group.count) planes[offset + i * pitch] = static_cast<Byte>(bytes >> 8 * i);
@@ -270,11 +269,8 @@ struct SumUpStorageChunks : Step<512, 2> {
     const std::int64_t bytes = scan_all(
         team, work.segments, [&](int i) { return parts[i].bytes; },
         [&](int i, std::int64_t before) { parts[i].offset = header + static_cast<int>(before); });
-    const Word sum =
-        work.format == Format::zlib ? adler32(team, work.planes_of(number), work.plain_bytes) : 0;
     team.for_each(1, [&](int /*thread*/) {
-      work.summaries[number] = {
-          header + static_cast<int>(bytes) + traits_of(work.format).checksum_bytes, sum};
+      work.sizes[number] = header + static_cast<int>(bytes) + traits_of(work.format).checksum_bytes;
     });
   }
 };
@@ -283,29 +279,17 @@ struct ListEnds : Step<512, 1> {
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int /*column*/,
                               int /*row*/) const {
     scan_all(
-        team, work.count, [&](int i) { return work.summaries[i].bytes; },
-        [&](int i, std::int64_t before) { work.ends[i] = before + work.summaries[i].bytes; });
+        team, work.count, [&](int i) { return work.sizes[i]; },
+        [&](int i, std::int64_t before) { work.ends[i] = before + work.sizes[i]; });
   }
 };
 
 struct PackSegments : Step<128, 8> {
   HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int segment, int /*row*/) const {
     const auto [offset, bytes] = work.parts[segment];
-    copy_bytes(team, work.packed_of(segment / work.segments) + offset, work.room_of(segment),
-               bytes);
-  }
-};
-
-struct FrameStorageChunks : Step<512, 2> {
-  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
-    Byte* out = work.packed_of(number);
-    const int trailer = traits_of(work.format).checksum_bytes;
-    const int bytes = work.summaries[number].bytes - trailer;
-    team.for_each(1, [&](int /*thread*/) { store_header(out); });
-    if (trailer == 0) return;
-    const Word sum = work.format == Format::zlib ? work.summaries[number].adler32
-                                                 : swap_bytes(fletcher32(team, out, bytes));
-    team.for_each(1, [&](int /*thread*/) { store_big_endian(out + bytes, sum, trailer); });
+    Byte* out = work.packed_of(segment / work.segments);
+    copy_bytes(team, out + offset, work.room_of(segment), bytes);
+    if (work.first_of(segment) == 0) team.for_each(1, [&](int /*thread*/) { store_header(out); });
   }
 
   HEADRACE_HD void store_header(Byte* out) const {
@@ -315,6 +299,46 @@ struct FrameStorageChunks : Step<512, 2> {
       return zstd::store_frame_header(out, work.plain_bytes);
     store_big_endian(out, work.plain_bytes, 8);
     store_big_endian(out + 8, work.segment_bytes, 4);
+  }
+};
+
+/// Adler's checksum is of the planes, which packing overwrites.
+struct SumPlanes : Step<256, 4> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int part, int /*row*/) const {
+    const int first = part % work.checksum_parts * checksum_part_bytes;
+    const RunningSums sums = Adler32::of_part(team, work.planes_of(part / work.checksum_parts),
+                                              work.plain_bytes, first, first + checksum_part_bytes);
+    team.for_each(1, [&](int /*thread*/) { work.sums[part] = sums; });
+  }
+};
+
+/// Fletcher's is of what is stored.
+struct SumPacked : Step<256, 4> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int part, int /*row*/) const {
+    const int number = part / work.checksum_parts;
+    const int first = part % work.checksum_parts * checksum_part_bytes;
+    const RunningSums sums =
+        Fletcher32::of_part(team, work.packed_of(number), work.bytes_before_checksum(number), first,
+                            first + checksum_part_bytes);
+    team.for_each(1, [&](int /*thread*/) { work.sums[part] = sums; });
+  }
+};
+
+template <class Checksum>
+struct StoreChecksums : Step<32, 16> {
+  HEADRACE_HD void operator()(Threads& team, Memory& /*memory*/, int number, int /*row*/) const {
+    const RunningSums* parts = work.sums + std::int64_t{number} * work.checksum_parts;
+    const RunningSums all = Checksum::total(team, [&](int thread) {
+      RunningSums own{};
+      for (int i = thread; i < work.checksum_parts; i += Threads::size)
+        own = {own.terms + parts[i].terms, own.sums + parts[i].sums};
+      return own;
+    });
+    const Word sum = Checksum::finish(all, work.plain_bytes);
+    team.for_each(1, [&](int /*thread*/) {
+      store_big_endian(work.packed_of(number) + work.bytes_before_checksum(number),
+                       work.format == Format::zlib ? sum : swap_bytes(sum), sizeof sum);
+    });
   }
 };
 
@@ -352,6 +376,9 @@ Encoding::Encoding(Format format, const Shape& storage_chunk, int element_bytes)
     compressed_bytes = shuffle.shuffled * element_bytes;
   }
   segments = static_cast<int>(ceil_div(compressed_bytes, segment_bytes));
+  const std::int64_t most_bytes =
+      traits_of(format).header_bytes + std::int64_t{segments} * segment_room;
+  checksum_parts = static_cast<int>(ceil_div(most_bytes, checksum_part_bytes));
 }
 
 DeviceCosts Encoding::costs() const {
@@ -360,7 +387,8 @@ DeviceCosts Encoding::costs() const {
   const std::int64_t tokens = std::int64_t{segment_bytes} * traits.token_bytes;
   return {.device_bytes = room + std::int64_t{4} * padding_bytes,
           .work_bytes = room + segments * (tokens + std::int64_t{sizeof(Workspace::Part)}) +
-                        std::int64_t{sizeof(Workspace::Summary)},
+                        checksum_parts * std::int64_t{sizeof(RunningSums)} +
+                        std::int64_t{sizeof(int)},
           .core_seconds = plain_bytes / traits.rate_of_a_core,
           .multiprocessor_seconds = plain_bytes / traits.rate_of_a_multiprocessor,
           .latency_seconds = 500e-6};
@@ -388,6 +416,7 @@ void Encoding::encode(CudaStream stream, const ConstBlock& chunk, std::byte* wor
   } else if (format == Format::zlib) {
     launch_teams(stream, count * segments, 1,
                  EncodeSegments<deflate::Deflater>{{work}, row_bytes, period});
+    launch_teams(stream, count * checksum_parts, 1, SumPlanes{{work}});
   } else {
     launch_teams(stream, count * segments, 1,
                  EncodeSegments<zstd::BlockEncoder>{{work}, row_bytes, period});
@@ -395,7 +424,12 @@ void Encoding::encode(CudaStream stream, const ConstBlock& chunk, std::byte* wor
   launch_teams(stream, count, 1, SumUpStorageChunks{{work}});
   launch_teams(stream, 1, 1, ListEnds{{work}});
   launch_teams(stream, count * segments, 1, PackSegments{{work}});
-  launch_teams(stream, count, 1, FrameStorageChunks{{work}});
+  if (format == Format::zlib) {
+    launch_teams(stream, count, 1, StoreChecksums<Adler32>{{work}});
+  } else if (format != Format::bare_zstd) {
+    launch_teams(stream, count * checksum_parts, 1, SumPacked{{work}});
+    launch_teams(stream, count, 1, StoreChecksums<Fletcher32>{{work}});
+  }
 }
 
 }  // namespace headrace::device_codecs

@@ -21,6 +21,7 @@ struct Encoding {
     bare_zstd,       ///< The elements as they are, in a zstd frame with no checksum.
   };
 
+  /// For bit planes, the storage chunk has eight elements at least.
   Encoding(Format format, const Shape& storage_chunk, int element_bytes);
 
   [[nodiscard]] DeviceCosts costs() const;
@@ -36,8 +37,9 @@ struct Encoding {
   Shuffle shuffle;
   int compressed_bytes;  ///< The bytes of a storage chunk past these are stored as they are.
   int segment_bytes;
-  int segments;      ///< It counts those of one storage chunk.
-  int segment_room;  ///< What a compressed segment may take.
+  int segments;        ///< It counts those of one storage chunk.
+  int segment_room;    ///< What a compressed segment may take.
+  int checksum_parts;  ///< So many teams take the checksum of one storage chunk.
 };
 
 }  // namespace headrace::device_codecs

@@ -1,44 +1,9 @@
 #pragma once
 
-#include "device_codecs/common/deflate_format.hpp"
 #include "device_codecs/common/token_chain.hpp"
+#include "token.hpp"
 
 namespace headrace::device_codecs::deflate {
-
-/// A literal, a match's length, or that match's distance. Each is encoded without the others.
-struct Token {
-  HEADRACE_HD static Token of_length(int length) {
-    return {static_cast<std::uint16_t>(256 + length)};
-  }
-  HEADRACE_HD static Token of_distance(int distance) {
-    return {static_cast<std::uint16_t>(max_distance - 1 + distance)};
-  }
-
-  /// Symbols of distances are numbered after those of literals and lengths.
-  struct Coded {
-    int symbol;
-    int extra_bits;
-    int extra;
-  };
-
-  [[nodiscard]] HEADRACE_HD bool is_literal() const { return value < 256; }
-  [[nodiscard]] HEADRACE_HD bool is_distance() const { return value >= max_distance; }
-
-  /// The length or the distance.
-  [[nodiscard]] HEADRACE_HD int number() const {
-    return value - (is_distance() ? max_distance - 1 : 256);
-  }
-
-  [[nodiscard]] HEADRACE_HD Coded coded() const {
-    if (is_literal()) return {value, 0, 0};
-    const int symbol = is_distance() ? distance_symbol(number()) : length_symbol(number());
-    const Range range = is_distance() ? distance_range(symbol) : length_range(symbol);
-    return {symbol + (is_distance() ? literal_symbols : 0), range.extra_bits,
-            number() - range.base};
-  }
-
-  std::uint16_t value;
-};
 
 /// Turns a segment of a storage chunk into tokens, one window at a time. It lies in a team's shared
 /// memory.
@@ -75,22 +40,28 @@ class MatchFinder {
         first = 0;
         continue;
       }
-      const Window in{segment, origin, price_literals(team, data, count)};
+      const int lead = misalignment(segment.data, Vector::bytes);
+      const Window in{segment, segment.data - lead, lead, origin,
+                      price_literals(team, data, count)};
       if (!has_tables) start_tables(team, in);
       has_tables = true;
       is_noise ? sample_candidates(team, in, count) : find_candidates(team, in, count);
+      Places matches;
       is_noise = !team.any([&](int thread) {
-        return choose_matches(in, thread * stretch, std::min((thread + 1) * stretch, count));
+        return (matches[thread] = choose_matches(in, thread, count - thread * stretch)) != 0;
       });
       if (is_noise) {
         team.for_each(count - first, [&](int i) { tokens_[i] = {data[first + i]}; });
         take(tokens_, std::max(count - first, 0));
         first = 0;
       } else {
-        first = chain_.follow(team, first, count, [&](int position) {
-          return position + step_at(position);
+        first = chain_.follow(team, first, count, [&](unsigned position) {
+          const int thread = position / stretch;
+          const int place = position % stretch;
+          const bool has_match = (matches[thread] >> place & 1) != 0;
+          return static_cast<int>(position) + (has_match ? length_at(thread, place) : 1);
         }) - count;
-        take(tokens_, list_tokens(team, data, count));
+        take(tokens_, list_tokens(team, data, count, matches));
       }
     }
   }
@@ -109,17 +80,21 @@ class MatchFinder {
   /// Costs are in eighths of a bit.
   static constexpr int bit = 8;
 
+  /// Each thread has a bit for each place in its stretch.
+  using Places = Threads::template Local<Word>;
+
   struct Key {
-    Word stamp;  ///< It is the position as an entry has it, or 0 if too few bytes are left to hash.
+    Word stamp;  ///< It is the position as an entry has it.
     Word short_hash;
     Word long_hash;
-    bool short_run;  ///< Whether the bytes of the hash all repeat the element before them.
-    bool long_run;
+    Word short_change;  ///< It is 0 if the bytes of the hash all repeat the element before them.
+    Word long_change;
   };
 
   struct Match {
     int length;
     int distance;
+    int gain;  ///< What it saves over its bytes as literals.
   };
 
   struct Window {
@@ -129,7 +104,14 @@ class MatchFinder {
     /// candidates. Wider elements would lose up to a fifth of their ratio by that.
     [[nodiscard]] HEADRACE_HD int spacing() const { return segment.period == 2 ? 2 : 1; }
 
+    [[nodiscard]] HEADRACE_HD bool can_hash(int position) const {
+      return position + Vector::bytes <= segment.bytes &&
+             position - segment.period >= -segment.history;
+    }
+
     const Segment& segment;
+    const Byte* base;  ///< It is aligned to a Vector, and lies `lead` bytes before the segment.
+    int lead;
     int origin;
     int literal_cost;
   };
@@ -139,8 +121,9 @@ class MatchFinder {
   template <class T>
   struct ByPosition {
     HEADRACE_HD T& operator[](unsigned position) {
-      return values[position % stretch][position / stretch];
+      return of(position / stretch, position % stretch);
     }
+    HEADRACE_HD T& of(unsigned thread, unsigned place) { return values[place][thread]; }
 
     T values[stretch][Threads::size + sizeof(Word) / sizeof(T)];
   };
@@ -148,34 +131,19 @@ class MatchFinder {
   /// Where literals are cheap, only a long match pays and short ones abound. The key is then twice
   /// as long, and the short table rests.
   HEADRACE_HD static Key key_at(const Window& in, int position) {
-    const Segment& segment = in.segment;
-    if (position + Vector::bytes > segment.bytes || position - segment.period < -segment.history)
-      return {};
-    const Byte* here = segment.data + position;
     const Word stamp = static_cast<Word>(position + max_distance + 1) << tag_bits;
-    const std::uint64_t run = run_at(here, segment.period);
-    const auto low = static_cast<Word>(run);
-    const auto high = static_cast<Word>(run >> 32);
-    if (in.has_cheap_literals()) {
-      const auto bytes = load<Vector>(here);
-      const auto& [a, b, c, d] = bytes.words;
-      const bool short_run = a == low && b == high;
-      return {stamp, 0, mixed(mixed(mixed(mixed(0, a), b), c), d), short_run,
-              short_run && c == a && d == b};
-    }
-    const auto bytes = load<std::uint64_t>(here);
-    const auto a = static_cast<Word>(bytes);
-    const auto b = static_cast<Word>(bytes >> 32);
-    return {stamp, mixed(0, a), mixed(mixed(0, a), b), a == low, a == low && b == high};
-  }
-
-  /// Returns the next eight bytes as they would be if they repeated the element before.
-  HEADRACE_HD static std::uint64_t run_at(const Byte* here, int period) {
-    if (period == 1) return here[-1] * 0x0101'0101'0101'0101U;
-    if (period == 2) return (here[-2] | here[-1] << 8) * 0x0001'0001'0001'0001U;
-    std::uint64_t run = load<std::uint64_t>(here - period) << (64 - 8 * period);
-    for (int bits = 8 * period; bits < 64; bits *= 2) run |= run >> bits;
-    return run;
+    const auto around = load<Vector>(in.base, in.lead + position - 8);
+    const auto& [earlier, latest, a, b] = around.words;
+    // These digits pick the next eight bytes as they would be if they repeated the element before.
+    const Word repeating = 0x7654'3210U | (8 - in.segment.period) * 0x1111'1111U;
+    const Word a_change = a ^ permuted(earlier, latest, repeating);
+    const Word both_change = a_change | (b ^ permuted(earlier, latest, repeating >> 16));
+    const Word hash = mixed(mixed(0, a), b);
+    if (!in.has_cheap_literals()) return {stamp, mixed(0, a), hash, a_change, both_change};
+    const auto more = load<std::uint64_t>(in.base, in.lead + position + 8);
+    const auto c = static_cast<Word>(more);
+    const auto d = static_cast<Word>(more >> 32);
+    return {stamp, 0, mixed(mixed(hash, c), d), both_change, both_change | (c ^ a) | (d ^ b)};
   }
 
   HEADRACE_HD static Word mixed(Word hash, Word bytes) {
@@ -188,8 +156,8 @@ class MatchFinder {
 
   /// Runs stay out of the tables, where all threads would contend for one entry.
   HEADRACE_HD void enter(const Key& key) {
-    if (key.stamp == 0 || key.long_run) return;
-    if (!key.short_run && key.short_hash != 0)
+    if (key.long_change == 0) return;
+    if (key.short_change != 0 && key.short_hash != 0)
       atomic_max(short_table_[key.short_hash >> (32 - table_bits)],
                  key.stamp | tag_of(key.short_hash));
     atomic_max(long_table_[key.long_hash >> (32 - table_bits)], key.stamp | tag_of(key.long_hash));
@@ -197,10 +165,10 @@ class MatchFinder {
 
   /// Returns 0 if the table has no candidate.
   HEADRACE_HD static int distance_in(const Word* table, Word hash, Word stamp) {
-    const Word entry = table[hash >> (32 - table_bits)];
-    const Word distance = (stamp >> tag_bits) - (entry >> tag_bits);
-    const bool found = entry != 0 && low_bits(entry, tag_bits) == tag_of(hash);
-    return found && stamp != 0 && distance <= max_distance ? static_cast<int>(distance) : 0;
+    // The rotation puts any difference of the tags above the distance. An empty entry is too far.
+    const Word difference = (stamp | tag_of(hash)) - table[hash >> (32 - table_bits)];
+    const Word distance = funnel(difference, difference, tag_bits);
+    return distance <= max_distance ? static_cast<int>(distance) : 0;
   }
 
   /// Windows that are one run need no tables, and a whole segment often is.
@@ -209,18 +177,23 @@ class MatchFinder {
     team.each([&](int thread) {
       HEADRACE_UNROLL_BY(4)
       for (int position = in.spacing() * thread - in.segment.history + in.spacing() - 1;
-           position < 0; position += in.spacing() * Threads::size)
-        enter(key_at(in, position));
+           position < 0; position += in.spacing() * Threads::size) {
+        if (in.can_hash(position)) enter(key_at(in, position));
+      }
     });
   }
 
   HEADRACE_HD Key look_up(const Window& in, int position) {
+    if (!in.can_hash(in.origin + position)) {
+      distances_[position] = long_distances_[position] = 0;
+      return {};
+    }
     const Key key = key_at(in, in.origin + position);
     const int near =
         in.has_cheap_literals() ? 0 : distance_in(short_table_, key.short_hash, key.stamp);
-    distances_[position] = key.short_run ? in.segment.period : near;
-    long_distances_[position] =
-        key.long_run ? 0 : distance_in(long_table_, key.long_hash, key.stamp);
+    const int far = distance_in(long_table_, key.long_hash, key.stamp);
+    distances_[position] = key.short_change == 0 ? in.segment.period : near;
+    long_distances_[position] = key.long_change == 0 ? 0 : far;
     return key;
   }
 
@@ -238,7 +211,7 @@ class MatchFinder {
     team.each([&](int thread) {
       HEADRACE_UNROLL
       for (int i = 0; i < stretch; ++i)
-        distances_.values[i][thread] = long_distances_.values[i][thread] = 0;
+        distances_.of(thread, i) = long_distances_.of(thread, i) = 0;
     });
   }
 
@@ -311,23 +284,15 @@ class MatchFinder {
     return total / samples;
   }
 
-  /// What a match saves over its bytes as literals.
-  HEADRACE_HD static int gain_of(const Match& match, int literal_cost) {
-    if (match.length < min_match) return 0;
-    const int bits = 8 + highest_bit(match.distance);
-    return std::min(match.length, int{max_match}) * literal_cost - bits * bit;
-  }
-
   /// After its first step, the comparison goes on from an aligned address.
-  HEADRACE_HD static int length_of_match(const Byte* here, int distance, int limit) {
+  HEADRACE_HD static int length_of_match(const Byte* base, int here, int distance, int limit) {
     int length = 0;
-    Vector differing = difference(load<Vector>(here), load<Vector>(here - distance));
-    for (int next = Vector::bytes - misalignment(here, Vector::bytes); is_zero(differing);
-         next += Vector::bytes) {
-      if (next >= limit) return limit;
-      length = next;
-      differing = difference(*reinterpret_cast<const Vector*>(here + length),
-                             load<Vector>(here + length - distance));
+    Vector differing = difference(load<Vector>(base, here), load<Vector>(base, here - distance));
+    for (int next = (here | (Vector::bytes - 1)) + 1; is_zero(differing); next += Vector::bytes) {
+      length = next - here;
+      if (length >= limit) return limit;
+      differing = difference(*reinterpret_cast<const Vector*>(base + next),
+                             load<Vector>(base, next - distance));
     }
     int first = 3;
     Word word = differing.words[3];
@@ -350,100 +315,127 @@ class MatchFinder {
 
   /// A match may pass the longest by a stretch, so that the longest is left of it at every
   /// position.
-  HEADRACE_HD Match best_at(const Window& in, int position) {
-    const int at = in.origin + position;
+  HEADRACE_HD Match best_at(const Window& in, int thread, int place) {
+    const int at = in.origin + thread * stretch + place;
     const int limit = std::min(in.segment.bytes - at, max_match + stretch);
-    const int near = distances_[position];
-    const int far = long_distances_[position];
     Match best{};
-    HEADRACE_NO_UNROLL
-    for (int turn = 0; turn < 3 && best.length < limit; ++turn) {
-      int distance = far != 0 ? far : near;
-      if (turn == 1)
-        distance = far != 0 && near != far && best.length < promising_length ? near : 0;
-      if (turn == 2) {
-        const int row = in.segment.row_bytes;
-        distance = best.length >= promising_length && row != best.distance &&
-                           row <= at + in.segment.history
-                       ? row
-                       : 0;
-      }
-      if (distance == 0) continue;
-      const Match match{length_of_match(in.segment.data + at, distance, limit), distance};
-      if (gain_of(match, in.literal_cost) > gain_of(best, in.literal_cost)) best = match;
-    }
+    const auto consider = [&](int distance) {
+      const int length = length_of_match(in.base, in.lead + at, distance, limit);
+      const int gain =
+          std::min(length, int{max_match}) * in.literal_cost - (8 + highest_bit(distance)) * bit;
+      if (length >= min_match && gain > best.gain) best = {length, distance, gain};
+    };
+    const int near = distances_.of(thread, place);
+    const int far = long_distances_.of(thread, place);
+    const int row = in.segment.row_bytes;
+    consider(far != 0 ? far : near);
+    if (far != 0 && near != 0 && near != far && best.length < promising_length) consider(near);
+    if (best.length >= promising_length && best.length < limit && row != 0 &&
+        row != best.distance && row <= at + in.segment.history)
+      consider(row);
     return best;
   }
 
-  /// Parses a stretch as if a token began at its start. A short match gives way to a better one at
-  /// the next position. The positions within a match get what is left of it, in case the chain
-  /// arrives there.
-  /// @return whether any position has a match.
-  HEADRACE_HD bool choose_matches(const Window& in, int position, int end) {
-    bool found = false;
-    for (Match match{}; position < end;) {
-      const int next = match.length > 0 ? position + 1 : first_candidate(position, end);
-      const Match rival = next < end && match.length < good_length ? best_at(in, next) : Match{};
-      if (match.length > 0 && gain_of(rival, in.literal_cost) <= gain_of(match, in.literal_cost)) {
-        position = record(match, position, end);
-        found = true;
-        match = {};
-        continue;
+  /// Has a bit for each of the first `count` places of a stretch.
+  HEADRACE_HD static Word places_below(int count) {
+    return (1U << std::clamp(count, 0, int{stretch})) - 1;
+  }
+
+  /// Parses the first `count` places of a stretch as if a token began at its start. A short match
+  /// gives way to a better one at the next place. Each turn of the loop tries one place, so that
+  /// the threads of a warp compare together.
+  /// @return a bit for each place that has a match.
+  HEADRACE_HD Word choose_matches(const Window& in, int thread, int count) {
+    Word untried = 0;
+    HEADRACE_UNROLL
+    for (int place = 0; place < stretch; ++place) {
+      if ((distances_.of(thread, place) | long_distances_.of(thread, place)) != 0)
+        untried |= 1U << place;
+    }
+    untried &= places_below(count);
+    if (untried == 0) return 0;
+
+    Word starts = 0;
+    Match match{};
+    for (int start = 0; untried != 0;) {
+      const int place = lowest_bit(untried);
+      untried &= untried - 1;
+      if (const Match rival = best_at(in, thread, place); rival.gain > match.gain) {
+        match = rival;
+        start = place;
+        if (match.length < good_length && (untried >> place & 2) != 0) continue;
       }
-      if (match.length > 0) distances_[position] = 0;
-      match = rival;
-      position = next;
-      if (match.length == 0 && position < end) distances_[position++] = 0;
+      if (match.length == 0) continue;
+      starts |= 1U << start;
+      distances_.of(thread, start) = match.distance;
+      long_distances_.of(thread, start) = match.length;
+      untried &= ~places_below(start + match.length);
+      match = {};
     }
-    return found;
+    return spread_matches(thread, starts);
   }
 
-  HEADRACE_HD int first_candidate(int position, int end) {
-    while (position < end && (distances_[position] | long_distances_[position]) == 0) ++position;
-    return position;
-  }
-
-  /// @return the first position that the match leaves.
-  HEADRACE_HD int record(Match match, int position, int end) {
-    for (; position < end && match.length > 0; ++position, --match.length) {
-      distances_[position] = match.length >= min_match ? match.distance : 0;
-      lengths_[position] = std::min(match.length, int{max_match}) - min_match;
+  /// The places within a match get what is left of it, in case the chain arrives there.
+  HEADRACE_HD Word spread_matches(int thread, Word starts) {
+    Word matches = 0;
+    int length = 0;
+    int distance = 0;
+    HEADRACE_UNROLL
+    for (int place = 0; place < stretch; ++place, --length) {
+      if ((starts >> place & 1) != 0) {
+        distance = distances_.of(thread, place);
+        length = long_distances_.of(thread, place);
+      }
+      distances_.of(thread, place) = distance;
+      lengths_.of(thread, place) = std::min(length, int{max_match}) - min_match;
+      if (length >= min_match) matches |= 1U << place;
     }
-    return position;
+    return matches;
   }
 
-  /// Returns the bytes that a token at this position takes.
-  HEADRACE_HD int step_at(int position) {
-    return distances_[position] > 0 ? lengths_[position] + min_match : 1;
+  HEADRACE_HD int length_at(int thread, int place) {
+    return lengths_.of(thread, place) + min_match;
   }
 
-  HEADRACE_HD int list_tokens(Threads& team, const Byte* data, int count) {
-    typename Threads::template Local<Word> starts;
+  HEADRACE_HD int list_tokens(Threads& team, const Byte* data, int count, Places& matches) {
+    Places literals;
     typename Threads::template Local<int> before;
-    // Each token sets a bit for its place in the stretch, and a match another one 16 higher.
     const int total = team.scan(before, [&](int thread) {
-      Word bits = 0;
-      const int end = std::min((thread + 1) * stretch, count);
-      for (int position = chain_.entries[thread]; position < end;) {
-        const int length = step_at(position);
-        bits |= (length > 1 ? 0x1'0001U : 1U) << position % stretch;
-        position += length;
+      const int begin = thread * stretch;
+      literals[thread] =
+          places_below(count - begin) & ~places_below(chain_.entries[thread] - begin);
+      Word taken = 0;
+      while (const Word ahead = literals[thread] & matches[thread]) {
+        const int place = lowest_bit(ahead);
+        taken |= 1U << place;
+        literals[thread] &= places_below(place) | ~places_below(place + length_at(thread, place));
       }
-      return count_ones(starts[thread] = bits);
+      matches[thread] = taken;
+      return count_ones(literals[thread]) + 2 * count_ones(taken);
     });
     team.each([&](int thread) {
-      Token* next = tokens_ + before[thread];
-      for (Word left = starts[thread] & 0xffff; left != 0; left &= left - 1) {
-        const int position = thread * stretch + lowest_bit(left);
-        if ((starts[thread] >> stretch & left & (0 - left)) == 0) {
-          *next++ = {data[position]};
-          continue;
-        }
-        *next++ = Token::of_length(step_at(position));
-        *next++ = Token::of_distance(distances_[position]);
-      }
+      list_stretch(thread, data, literals[thread], matches[thread], tokens_ + before[thread]);
     });
     return total;
+  }
+
+  HEADRACE_HD void list_stretch(int thread, const Byte* data, Word literals, Word matches,
+                                Token* tokens) {
+    for (Word left = matches; left != 0; left &= left - 1) {
+      const int place = lowest_bit(left);
+      const int earlier =
+          count_ones(low_bits(literals, place)) + 2 * count_ones(low_bits(matches, place));
+      Token* pair = tokens + earlier;
+      pair[0] = Token::of_length(length_at(thread, place));
+      pair[1] = Token::of_distance(distances_.of(thread, place));
+    }
+    if (literals == 0) return;
+    const auto bytes = load<Vector>(data + static_cast<std::ptrdiff_t>(thread) * stretch);
+    HEADRACE_UNROLL
+    for (int place = 0; place < stretch; ++place) {
+      if ((literals >> place & 1) != 0) *tokens++ = {static_cast<std::uint16_t>(bytes.byte(place))};
+      if ((matches >> place & 1) != 0) tokens += 2;
+    }
   }
 
   Word short_table_[table_size];
