@@ -78,7 +78,8 @@ HEADRACE_HD inline Word reverse_bits(Word word) {
 #endif
 }
 
-/// Each of the selector's four lowest hexadecimal digits picks one of the value's bytes.
+/// Each of the selector's four lowest hexadecimal digits picks a byte of `low`, or from 4 on one of
+/// `high`.
 HEADRACE_HD inline Word permuted(Word low, Word high, Word selector) {
 #ifdef __CUDA_ARCH__
   return __byte_perm(low, high, selector);

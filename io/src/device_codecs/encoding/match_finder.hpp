@@ -445,6 +445,7 @@ class MatchFinder {
   /// These are used one after the other.
   union {
     Word sample_[256];
+    /// The long candidates, and then each chosen match's whole length, which a byte cannot hold.
     ByPosition<std::uint16_t> long_distances_;
     TokenChain<Threads> chain_;
     Token tokens_[window + 1];
